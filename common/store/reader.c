@@ -37,14 +37,15 @@ struct reader {
 static const struct frame_content {
 	const ProtobufCMessageDescriptor *descriptor;
 	const char *name;
+	bool opens_snapshot; /* callers rely on it not to appear or change once the file is open */
 } contents[] = {
 	[FRAME_WINDOW] = { &pb__window__descriptor, "the description of the window" },
 	[FRAME_PROCESS] = { &pb__process__descriptor, "the description of a process" },
 	[FRAME_TABLES] = { &pb__tables__descriptor, "a table of sites and modules" },
 	[FRAME_CHUNK] = { &pb__chunk__descriptor, "the summary of a chunk" },
-	[FRAME_SNAPSHOT] = { &pb__snapshot__descriptor, "the summary of the snapshot" },
-	[FRAME_REPORT] = { &pb__report__descriptor, "the report" },
-	[FRAME_HEAP] = { &pb__heap__descriptor, "the table of allocations" },
+	[FRAME_SNAPSHOT] = { &pb__snapshot__descriptor, "the summary of the snapshot", true },
+	[FRAME_REPORT] = { &pb__report__descriptor, "the report", true },
+	[FRAME_HEAP] = { &pb__heap__descriptor, "the table of allocations", true },
 };
 
 DEFINE_CLEANUP(struct reader *, reader_free)
@@ -63,7 +64,7 @@ static int forgive(struct reader *reader, const struct frame *frame, int error)
 	return 0;
 }
 
-static int learn(struct reader *reader, const struct frame *frame)
+static int learn(struct reader *reader, const struct frame *frame, bool in_preamble)
 {
 	unsigned type = frame->header.type;
 	ProtobufCMessage *message;
@@ -71,6 +72,8 @@ static int learn(struct reader *reader, const struct frame *frame)
 
 	if (type >= ARRAY_SIZE(contents) || !contents[type].descriptor)
 		return 0;
+	if (contents[type].opens_snapshot && !in_preamble)
+		return forgive(reader, frame, -EBADMSG);
 	r = frame_file_message(&reader->file, frame, contents[type].descriptor, &message);
 	if (r == 0)
 		r = catalog_add(&reader->catalog, message);
@@ -140,7 +143,7 @@ static int find_chunk(struct reader *reader, struct frame *frame)
 		if (frame->header.type == FRAME_BLOB && reader->on_blob)
 			r = visit_blob(reader, frame, reader->on_blob, reader->blob_user);
 		else
-			r = learn(reader, frame);
+			r = learn(reader, frame, false);
 		if (r < 0)
 			return r;
 	}
@@ -154,7 +157,7 @@ static int read_preamble(struct reader *reader)
 
 	while ((r = frame_file_next(&reader->file, &frame)) > 0 &&
 	       frame.header.type != FRAME_CHUNK && frame.header.type != FRAME_BLOB)
-		if ((r = learn(reader, &frame)) < 0)
+		if ((r = learn(reader, &frame, true)) < 0)
 			return r;
 	if (r > 0)
 		reader->file.next = frame.offset;

@@ -73,6 +73,7 @@ void script_start(struct script *script, enum file_kind kind)
 		add_frame(script, FRAME_SNAPSHOT, &snapshot);
 	add_frame(script, FRAME_PROCESS, &info);
 	add_tables(script);
+	script->preamble = script->file.size;
 }
 
 static struct image image_of(uint64_t seq, uint32_t site)
@@ -184,6 +185,7 @@ void script_report(struct script *script)
 {
 	Pb__Thread thread = PB__THREAD__INIT, *pointer = &thread;
 	Pb__Report report = PB__REPORT__INIT;
+	struct buffer chunks = { 0 };
 	struct listing listing;
 
 	thread.thread = 1;
@@ -193,7 +195,12 @@ void script_report(struct script *script)
 	thread.spans = list_spans(script, &listing);
 	report.threads = &pointer;
 	report.n_threads = 1;
+	buffer_append(&chunks, script->file.data + script->preamble,
+		      script->file.size - script->preamble);
+	script->file.size = script->preamble;
 	add_frame(script, FRAME_REPORT, &report);
+	buffer_append(&script->file, chunks.data, chunks.size);
+	buffer_free(&chunks);
 }
 
 const char *script_save(struct script *script, const char *name)

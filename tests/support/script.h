@@ -16,6 +16,7 @@
 /* The thread. It starts zeroed, and goes on from file to file. */
 struct script {
 	struct buffer file;
+	size_t preamble; /* where its chunks start */
 	uint64_t seq;
 	uint32_t depth;
 	uint64_t open[SCRIPT_DEPTH_MAX]; /* the records that began its open spans */

@@ -127,6 +127,38 @@ TEST(reader, a_snapshot_is_described_on_opening_and_gives_every_record)
 	pb__snapshot__free_unpacked(summary, NULL);
 }
 
+TEST(reader, what_opens_a_snapshot_is_damage_among_chunks)
+{
+	Pb__Snapshot snapshot = PB__SNAPSHOT__INIT;
+	Pb__Report report = PB__REPORT__INIT;
+	Pb__Heap heap = PB__HEAP__INIT;
+	uint8_t process[16] = { 0 };
+
+	snapshot.id = (char *)"00000000000000ff";
+	snapshot.process = (ProtobufCBinaryData){ sizeof(process), process };
+	for (int is_window = 0; is_window < 2; is_window++) {
+		struct outcome outcome = { 0 };
+		struct script script = { 0 };
+		const Pb__Snapshot *at_opening;
+		struct reader *reader;
+
+		script_start(&script, is_window ? FILE_WINDOW : FILE_SNAPSHOT);
+		script_run(&script, RUN);
+		assert_int(frame_append(&script.file, FRAME_SNAPSHOT, &snapshot.base, NULL, 0), 0);
+		assert_int(frame_append(&script.file, FRAME_REPORT, &report.base, NULL, 0), 0);
+		assert_int(frame_append(&script.file, FRAME_HEAP, &heap.base, NULL, 0), 0);
+		script_run(&script, RUN);
+		reader = open_reader(script_save(&script, "sample"), &outcome);
+		at_opening = reader_snapshot(reader);
+		read_on(reader, &outcome);
+		cr_assert(reader_snapshot(reader) == at_opening && !reader_report(reader) &&
+			  !reader_heap(reader));
+		assert_int(outcome.records, 2 * RUN_RECORDS);
+		assert_int(outcome.damages, 3);
+		reader_free(reader);
+	}
+}
+
 TEST(reader, a_snapshot_cut_at_any_byte_is_truncated_and_keeps_its_whole_chunks)
 {
 	struct sample sample = make_sample(FILE_SNAPSHOT);
