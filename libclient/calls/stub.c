@@ -12,7 +12,7 @@
 #define ADDRESS_MIN 0x10000
 
 /* The first set is the trampolines themselves. */
-static struct stubs sets[SETS_MAX];
+static struct stubs sets[SETS_MAX] LARGE_TABLE;
 static unsigned set_count;
 
 static bool reaches(uintptr_t start, uintptr_t end, uintptr_t target)

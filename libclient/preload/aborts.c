@@ -23,7 +23,8 @@ struct abort_message {
 static bool record_abort_message(void)
 {
 	static const struct abort_message *seen;
-	static char text[RECORD_STRING_MAX + 2]; /* the stack may be a small alternate one */
+	/* The stack may be a small alternate one. */
+	static char text[RECORD_STRING_MAX + 2] LARGE_TABLE;
 	const struct abort_message *const *place = symbol_after_shim("__abort_msg");
 	const struct abort_message *message = place ? peek(place) : NULL;
 	size_t length;

@@ -97,7 +97,8 @@ static const struct own_call watch_calls[] = {
 };
 
 static struct sock_filter steps[STEPS_MAX] LARGE_TABLE;
-static struct sock_fprog copies[FILTERS_MAX]; /* an entry counts once it has its pointer */
+/* An entry counts once it has its pointer. */
+static struct sock_fprog copies[FILTERS_MAX] LARGE_TABLE;
 static uint32_t steps_used, copy_count;
 static uint32_t shut; /* how many reasons there are to refuse everything */
 static bool start_is_fatal;

@@ -14,7 +14,7 @@
 #define ADDRESS_SPACE_SHARE 256
 
 static uint64_t taken[STACKS_MAX / 64];
-static char *stacks[STACKS_MAX] LARGE_TABLE;
+static char *stacks[STACKS_MAX] EARLY_TABLE;
 static _Thread_local char **own __attribute__((tls_model("initial-exec")));
 
 /* The lowest that is free, so that no more are mapped than were ever in use at once. */

@@ -85,7 +85,7 @@ static bool create_first_segment(void)
 {
 	const char *pool = secure_getenv("FLIGHTREC_BUFFER");
 
-	if (mapping_create(parse_pool_size(pool ? pool : "")) < 0)
+	if (mapping_create(pool ? parse_pool_size(pool) : DEFAULT_POOL_SIZE) < 0)
 		return false;
 	offer_configure(secure_getenv("FLIGHTREC_SOCKET"));
 	make_up_for_emulator();

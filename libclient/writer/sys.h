@@ -17,6 +17,8 @@
 #define SPARSE_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
 /* Sorts a zeroed table after the small variables, so that a start touches few pages for those. */
 #define LARGE_TABLE __attribute__((section(".bss.large")))
+/* The same for one whose first entries a start does use: they share the last of those pages. */
+#define EARLY_TABLE __attribute__((section(".bss.early")))
 
 /* If it is set, a call that it does not allow is not made, and fails with -EPERM. */
 extern bool (*sys_gate)(const struct seccomp_data *call);
