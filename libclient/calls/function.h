@@ -10,6 +10,7 @@
 
 #define FUNCTIONS_MAX (1u << 20)
 #define FUNCTION_BUCKET_BITS 16
+#define FUNCTION_HASH UINT64_C(0x9e3779b97f4a7c15)
 
 struct binary;
 
@@ -50,8 +51,7 @@ static inline struct function *function_by_id(uint32_t id)
 
 static inline struct function **function_bucket(uintptr_t address)
 {
-	return &function_buckets[address * UINT64_C(0x9e3779b97f4a7c15) >>
-				 (64 - FUNCTION_BUCKET_BITS)];
+	return &function_buckets[address * FUNCTION_HASH >> (64 - FUNCTION_BUCKET_BITS)];
 }
 
 /* The quick part of function_at(); NULL if the slow one is needed. */

@@ -1,5 +1,5 @@
 /*
- * Entries and exits: the hooks of -finstrument-functions, and what the trampolines leave to C.
+ * Entries and exits: what the trampolines, and the hooks of -finstrument-functions, leave to C.
  *
  * The key of an XRay call is the address of its return address. A hook knows only the stack pointer
  * of the code that called it, which inlined functions share with their host. So its frames also
@@ -18,9 +18,6 @@
 #define NESTING_MAX 1024
 /* What naming a function can take of an alternate stack. */
 #define BINDING_STACK 8192
-#define SEARCH_WORDS 64
-
-typedef void hook(void *function, void *call_site);
 
 /*
  * The program can have traced versions of what we call in libc. Such a call comes while we hold
@@ -54,7 +51,7 @@ returns_below(const struct frame *call, intptr_t limit)
 #ifdef __x86_64__
 	const uintptr_t *word = (const uintptr_t *)call->key;
 
-	for (int i = 0; i < SEARCH_WORDS; i++, word++) {
+	for (int i = 0; i < HOOK_SEARCH_WORDS; i++, word++) {
 		if ((intptr_t)word >= limit)
 			return false;
 		if ((uint32_t)*word == call->call_site)
@@ -134,15 +131,11 @@ static void enter(struct function *function, struct frame *call)
 		open_call(thread, call);
 }
 
-/* The frame comes in pieces, so that the quick path can keep them in registers. */
-__attribute__((noinline)) static void enter_slowly(struct function *function, intptr_t key,
-						   uintptr_t address, uint32_t call_site,
-						   uint32_t place)
+__attribute__((noinline)) static void enter_slowly(struct function *function, struct frame call)
 {
-	struct frame call = { key, .function = address, .call_site = call_site, .place = place };
 	struct guard here;
 
-	if (slow_path_enter(&here, (uintptr_t)key)) {
+	if (slow_path_enter(&here, (uintptr_t)call.key)) {
 		enter(function, &call);
 		slow_path_leave();
 	}
@@ -151,7 +144,7 @@ __attribute__((noinline)) static void enter_slowly(struct function *function, in
 #ifdef __x86_64__
 void sled_enter(struct function *function, uintptr_t stack)
 {
-	enter_slowly(function, (intptr_t)stack, 0, 0, 0);
+	enter_slowly(function, (struct frame){ .key = (intptr_t)stack });
 }
 
 void sled_exit(uintptr_t stack)
@@ -166,22 +159,15 @@ void sled_exit(uintptr_t stack)
 }
 #endif
 
-static inline void hook_enter(struct frame call)
+static inline void note_entry(struct frame call)
 {
 	struct function *function = function_known_at(call.function);
-	struct frame *top = frames_top(self.thread);
-	unsigned gate = function ? peek(observe(&function->gate)) : GATE_OFF + 1;
+	struct frame *top;
 
-	if (gate == GATE_OFF) {
-		if (top && top->function == call.function)
-			top->reentered = true;
-	} else if (__builtin_expect(gate != GATE_ON || !top || !peek(&function->tag), 0) ||
-		   !encloses(top, &call) ||
-		   !call_open_quickly(call.key, call.function,
-				      (uint64_t)call.place << 32 | call.call_site,
-				      peek(&function->tag))) {
-		enter_slowly(function, call.key, call.function, call.call_site, call.place);
-	}
+	if (!function || peek(observe(&function->gate)) != GATE_OFF)
+		enter_slowly(function, call);
+	else if ((top = frames_top(self.thread)) && top->function == call.function)
+		top->reentered = true;
 }
 
 /*
@@ -230,17 +216,21 @@ __attribute__((noinline)) static void close_slowly(uint32_t depth, uintptr_t sta
 	}
 }
 
-static inline void hook_exit(uintptr_t function, intptr_t key, bool jumped)
+static inline bool exits_innermost(const struct frame *top, uintptr_t function, intptr_t key,
+				   bool jumped)
+{
+	return top && top->function == function &&
+	       (jumped ? top->key < key && top[-1].key >= key : top->key == key);
+}
+
+static inline void note_exit(uintptr_t function, intptr_t key, bool jumped)
 {
 	const struct frame *top = frames_top(self.thread);
 
-	if (top && top->function == function &&
-	    (jumped ? top->key < key && top[-1].key >= key : top->key == key)) {
-		if (!call_close_quickly(top->key))
-			close_slowly((uint32_t)(top - self.thread->frames), (uintptr_t)key);
-	} else {
+	if (exits_innermost(top, function, key, jumped))
+		close_slowly((uint32_t)(top - self.thread->frames), (uintptr_t)key);
+	else
 		exit_slowly(function, (uintptr_t)key, jumped);
-	}
 }
 
 /*
@@ -248,7 +238,7 @@ static inline void hook_exit(uintptr_t function, intptr_t key, bool jumped)
  * the writer, but not libc's empty one. Only the copy that serves the process has calls on.
  */
 static hook find_next_enter, find_next_exit;
-static hook *next_enter = find_next_enter, *next_exit = find_next_exit;
+hook *hook_next_enter = find_next_enter, *hook_next_exit = find_next_exit;
 
 /* A static program has none. */
 #pragma weak _DYNAMIC
@@ -279,43 +269,43 @@ static void find_and_call(hook **next, const char *name, void *function, void *c
 
 static void find_next_enter(void *function, void *call_site)
 {
-	find_and_call(&next_enter, "__cyg_profile_func_enter", function, call_site);
+	find_and_call(&hook_next_enter, "__cyg_profile_func_enter", function, call_site);
 }
 
 static void find_next_exit(void *function, void *call_site)
 {
-	find_and_call(&next_exit, "__cyg_profile_func_exit", function, call_site);
+	find_and_call(&hook_next_exit, "__cyg_profile_func_exit", function, call_site);
 }
 
-/* Weak, so that a program that links the static library can have its own. */
-#define HOOK __attribute__((weak, visibility("default"), aligned(64)))
+/* The hooks are weak, so that a program that links the static library can have its own. */
+#ifndef __x86_64__
+#define HOOK __attribute__((weak, visibility("default")))
+HOOK hook hook_enter __asm__("__cyg_profile_func_enter");
+HOOK hook hook_exit __asm__("__cyg_profile_func_exit");
+#endif
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compilers' names */
-HOOK hook __cyg_profile_func_enter, __cyg_profile_func_exit;
-
-void __cyg_profile_func_enter(void *function, void *call_site)
+void hook_enter(void *function, void *call_site)
 {
 	hook *next;
 
 	if (peek(&calls_on))
-		hook_enter((struct frame){
+		note_entry((struct frame){
 			.key = (intptr_t)__builtin_dwarf_cfa(),
 			.function = (uintptr_t)function,
 			.call_site = (uint32_t)(uintptr_t)call_site,
 			.place = (uint32_t)(uintptr_t)__builtin_return_address(0),
 		});
-	if ((next = peek(&next_enter)))
+	if ((next = peek(&hook_next_enter)))
 		next(function, call_site);
 }
 
-void __cyg_profile_func_exit(void *function, void *call_site)
+void hook_exit(void *function, void *call_site)
 {
 	hook *next;
 
 	if (self.thread->frame_count)
-		hook_exit((uintptr_t)function, (intptr_t)__builtin_dwarf_cfa(),
+		note_exit((uintptr_t)function, (intptr_t)__builtin_dwarf_cfa(),
 			  __builtin_return_address(0) == call_site);
-	if ((next = peek(&next_exit)))
+	if ((next = peek(&hook_next_exit)))
 		next(function, call_site);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

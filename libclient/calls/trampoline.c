@@ -1,7 +1,7 @@
 /*
  * Opening and closing a call are restartable sequences, like those of writer/rseq.h, and write what
- * write_call() and write_end_at() would. They use no vector register. Anything unusual goes to C,
- * by way of calls_save_and_call.
+ * write_call() and write_end_at() would. They use no vector register. Anything unusual goes to C:
+ * from a sled by way of calls_save_and_call, and from a hook by a jump.
  */
 #include "libclient/calls/trampoline.h"
 
@@ -29,6 +29,10 @@ __attribute__((used)) static void define_constants(void)
 	FIELD(segment_thread, spans);
 	FIELD(function, gate);
 	FIELD(function, tag);
+	FIELD(function, key);
+	FIELD(function, next);
+	SYMBOL(bucket_shift, 64 - FUNCTION_BUCKET_BITS);
+	SYMBOL(search_size, HOOK_SEARCH_WORDS * sizeof(uintptr_t));
 	SYMBOL(function_size, sizeof(struct function));
 	SYMBOL(signature, RSEQ_SIG);
 	SYMBOL(last_copy, THREAD_SPAN_WORDS - 3);
@@ -40,17 +44,19 @@ _Static_assert(sizeof(struct frame) == 40 && offsetof(struct frame, site) == 8 &
 		       offsetof(struct frame, spans) == 12 &&
 		       offsetof(struct frame, function) == 16 &&
 		       offsetof(struct frame, call_site) == 24 &&
-		       offsetof(struct frame, copied) == 32,
+		       offsetof(struct frame, place) == 28 && offsetof(struct frame, copied) == 32,
 	       "the assembly has the layout");
 _Static_assert(COMMIT_RECORD == RECORD_PLAIN << 16 && COMMIT_SPAN_WORD >> 28 == 1 &&
-		       COMMIT_DEPTH >> 40 == 1 && GATE_ON == 0 && GATE_OFF == 1,
+		       COMMIT_DEPTH >> 40 == 1 && GATE_ON == 0 && GATE_OFF == 1 &&
+		       FUNCTION_HASH == 0x9e3779b97f4a7c15,
 	       "the assembly has the numbers");
 
 /* clang-format off */
 __asm__(
-	".macro routine name\n"
+	".macro routine name, exported=0\n"
 	"	.balign 64\n"
-	"	.globl \\name; .hidden \\name; .type \\name, @function\n"
+	"	.if \\exported; .weak \\name; .else; .globl \\name; .hidden \\name; .endif\n"
+	"	.type \\name, @function\n"
 	"\\name: .cfi_startproc\n"
 	"	endbr64\n"
 	".endm\n"
@@ -146,11 +152,8 @@ __asm__(
 	"	aborted\n"
 	".endm\n"
 
-	/* Closes the innermost frame, if it is a call with the key in r10. */
-	".macro close_call closed\n"
-	"	sequence \\closed\n"
-	"	load_frame\n"
-	"	cmp (%r11), %r10; jne 4f\n"
+	/* Closes the innermost frame, in r11, if it is a call. */
+	".macro close_call\n"
 	"	mov 8(%r11), %esi\n"
 	"	test %esi, %esi; jz 4f\n"
 	"	movzwl %di, %eax\n"
@@ -169,7 +172,10 @@ __asm__(
 	"	save rax, rcx, rdx, rsi, rdi, r10, r11\n"
 	"	lea 56+\\above(%rsp), %r10\n"
 	"	load_thread\n"
-	"	close_call 7f\n"
+	"	sequence 7f\n"
+	"	load_frame\n"
+	"	cmp (%r11), %r10; jne 4f\n"
+	"	close_call\n"
 	"8:	.cfi_remember_state\n"
 	"	restore r11, r10, rdi, rsi, rdx, rcx, rax\n"
 	"	ret\n"
@@ -189,6 +195,33 @@ __asm__(
 	"	call calls_save_and_call\n"
 	"	jmp 8b\n"
 	"end_routine \\name\n"
+	".endm\n"
+
+	/*
+	 * Goes to C unless the function in rdi is traced. Else it gives that function in r10 and the
+	 * thread in rsi, with the hook's arguments in r8 and r9 and below the stack pointer.
+	 */
+	".macro begin_hook in_c\n"
+	"	cmpb $0, calls_on(%rip); je \\in_c\n"
+	"	movabs $0x9e3779b97f4a7c15, %rax; imul %rdi, %rax; shr $.Lbucket_shift, %rax\n"
+	"	lea function_buckets(%rip), %r10; lea -.Lfunction_next(%r10, %rax, 8), %r10\n"
+	"9:	mov .Lfunction_next(%r10), %r10\n"
+	"	test %r10, %r10; jz \\in_c\n"
+	"	cmp .Lfunction_key(%r10), %rdi; jne 9b\n"
+	"	mov .Lfunction_gate(%r10), %rax\n"
+	"	cmpb $0, (%rax); jne \\in_c\n"
+	"	mov %rdi, %r8; mov %rsi, %r9; mov %rdi, -8(%rsp); mov %rsi, -16(%rsp)\n"
+	"	load_thread\n"
+	".endm\n"
+
+	/* Goes on to the next hook, if there is one. After a failure, 7 goes to C. */
+	".macro end_hook next, in_c\n"
+	"	mov \\next(%rip), %rax\n"
+	"	test %rax, %rax; jnz 8f\n"
+	"	ret\n"
+	"7:	lea \\in_c(%rip), %rax\n"
+	"8:	mov -8(%rsp), %rdi; mov -16(%rsp), %rsi\n"
+	"	jmp *%rax\n"
 	".endm\n"
 
 	".pushsection .text\n"
@@ -223,27 +256,51 @@ __asm__(
 	"exit_trampoline calls_exit_trampoline, 0\n"
 	"exit_trampoline calls_tail_trampoline, 8\n"
 
-	"routine call_open_quickly\n"
-	"	mov %rdi, %r8; mov %rsi, %r9; mov %rdx, %r10; mov %rcx, -8(%rsp)\n"
-	"	load_thread\n"
+	/* The checks are those of encloses() and returns_below() in hooks.c. */
+	"routine __cyg_profile_func_enter, exported=1\n"
+	"	begin_hook hook_enter\n"
 	"	sequence 7f\n"
 	"	load_frame next=1\n"
-	"	mov %r8, (%r11); mov %r9, 16(%r11); mov %r10, 24(%r11)\n"
-	"	mov -8(%rsp), %rax\n"
+	"	lea 8(%rsp), %rax\n"
+	"	mov %rax, (%r11); mov %r8, 16(%r11); mov %r9d, 24(%r11)\n"
+	"	mov (%rsp), %r8d; mov %r8d, 28(%r11)\n"
+	"	cmp -40(%r11), %rax; jl 11f; jg 4f\n"
+	"	cmp 24-40(%r11), %r9d; jne 4f\n"
+	"	mov %r11, %r9\n"
+	"10:	sub $40, %r9\n"
+	"	cmp (%r9), %rax; jne 13f\n"
+	"	cmp 28(%r9), %r8d; jne 10b\n"
+	"	jmp 4f\n"
+	"11:	cmp 24-40(%r11), %r9d; je 13f\n"
+	"	lea .Lsearch_size(%rax), %r8\n"
+	"12:	cmp -40(%r11), %rax; jge 4f\n"
+	"	cmp (%rax), %r9d; je 13f\n"
+	"	add $8, %rax; cmp %r8, %rax; jne 12b\n"
+	"13:	mov .Lfunction_tag(%r10), %rax\n"
+	"	test %rax, %rax; jz 4f\n"
 	"	open_call\n"
-	"	mov $1, %eax; ret\n"
+	"	end_hook hook_next_enter, hook_enter\n"
 	"	open_call_aborted\n"
-	"7:	xor %eax, %eax; ret\n"
-	"end_routine call_open_quickly\n"
+	"	jmp 7b\n"
+	"end_routine __cyg_profile_func_enter\n"
 
-	"routine call_close_quickly\n"
-	"	mov %rdi, %r10\n"
-	"	load_thread\n"
-	"	close_call 7f\n"
-	"	mov $1, %eax; ret\n"
+	/* The checks are those of exits_innermost() in hooks.c. */
+	"routine __cyg_profile_func_exit, exported=1\n"
+	"	begin_hook hook_exit\n"
+	"	sequence 7f\n"
+	"	load_frame\n"
+	"	cmp 16(%r11), %r8; jne 4f\n"
+	"	lea 8(%rsp), %rax\n"
+	"	cmp (%rsp), %r9; je 10f\n"
+	"	cmp (%r11), %rax; je 11f\n"
+	"	jmp 4f\n"
+	"10:	cmp (%r11), %rax; jle 4f\n"
+	"	cmp -40(%r11), %rax; jg 4f\n"
+	"11:	close_call\n"
+	"	end_hook hook_next_exit, hook_exit\n"
 	"	aborted\n"
-	"7:	xor %eax, %eax; ret\n"
-	"end_routine call_close_quickly\n"
+	"	jmp 7b\n"
+	"end_routine __cyg_profile_func_exit\n"
 
 	/*
 	 * Calls rcx with rdi and rsi, and keeps all that the trampolines have not saved: r8, r9, and

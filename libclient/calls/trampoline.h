@@ -3,12 +3,20 @@
  *
  * A patched sled reaches the entry and tail trampolines by a call, and the exit one by a jump in
  * place of the function's ret. They change only the flags: with preserve_most or regcall, even r10
- * and r11 can hold a value.
+ * and r11 can hold a value. The hooks of -finstrument-functions are ordinary functions.
  */
 #pragma once
 
 #include "libclient/calls/function.h"
 #include "libclient/writer/frames.h"
+
+/* How far up its frame a hook looks for a function's return address. */
+#define HOOK_SEARCH_WORDS 64
+
+typedef void hook(void *function, void *call_site);
+
+/* The definitions that our hooks hide, or NULL. */
+extern hook *hook_next_enter, *hook_next_exit;
 
 #ifdef __x86_64__
 
@@ -20,14 +28,7 @@ void calls_tail_trampoline(void);
 void sled_enter(struct function *function, uintptr_t stack);
 void sled_exit(uintptr_t stack);
 
-/* As write_call(), and write_end_at() for the innermost call if it has that key. Both can fail. */
-bool call_open_quickly(intptr_t key, uintptr_t function, uint64_t place_and_call_site,
-		       uint64_t tag);
-bool call_close_quickly(intptr_t key);
-
-#else
-
-#define call_open_quickly(key, function, place_and_call_site, tag) false
-#define call_close_quickly(key) false
+/* What the hooks jump to when they have done nothing. */
+hook hook_enter, hook_exit;
 
 #endif
