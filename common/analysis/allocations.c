@@ -83,7 +83,7 @@ static void share_out(const struct allocations *table, size_t quotas[64])
 		quotas[class] = MIN(quotas[class], left);
 }
 
-static bool make_room(struct allocations *table)
+__attribute__((noinline)) static bool make_room(struct allocations *table)
 {
 	bool is_full = table->capacity == CAPACITY_MAX;
 	struct allocations next = *table;
@@ -235,12 +235,16 @@ static void apply_call(struct allocations *table, enum site_role role, uint64_t 
 	}
 }
 
-void allocations_apply(struct allocations *table, const struct site_shape *shape,
-		       enum site_role role, const uint64_t *words, uint8_t error, struct act act)
+/* The act stays in registers: a wide copy of fields that were just stored waits for the stores. */
+__attribute__((flatten)) void allocations_apply(struct allocations *table,
+						const struct site_shape *shape, enum site_role role,
+						const uint64_t *words, uint8_t error,
+						uint64_t order, uint32_t tid, uint32_t site)
 {
-	if (error || act.order <= table->since)
+	struct act act = { order, shape->kind == SITE_CALL ? words[0] : 0, tid, site };
+
+	if (error || order <= table->since)
 		return;
-	act.caller = shape->kind == SITE_CALL ? words[0] : 0;
 	if (shape->kind == SITE_ALLOC)
 		allocate(table, words[0], words[1], PB__ALLOCATION__ORIGIN__ORIGIN_ARENA, true,
 			 &act);

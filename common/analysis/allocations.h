@@ -37,9 +37,10 @@ void allocations_free(struct allocations *table);
 
 /* True if records of such a site can change the table. */
 bool allocations_care_for(const struct site_shape *shape, enum site_role role);
-/* Applies a record of such a site. words are the record's own; the act's caller is filled in. */
+/* Applies a record of such a site. words are the record's own; the rest describes its act. */
 void allocations_apply(struct allocations *table, const struct site_shape *shape,
-		       enum site_role role, const uint64_t *words, uint8_t error, struct act act);
+		       enum site_role role, const uint64_t *words, uint8_t error, uint64_t order,
+		       uint32_t tid, uint32_t site);
 /* Starts a new epoch, since records up to that order may be missing. */
 void allocations_restart(struct allocations *table, uint64_t order);
 

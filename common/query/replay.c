@@ -98,7 +98,7 @@ static void apply(struct replay *replay, const Pb__Site *site, const struct reco
 	/* mremap takes two steps. */
 	progress->last_order = MAX(order_of(record->ts), progress->last_order + 2);
 	allocations_apply(&replay->table, record->shape, site->role, record->words, record->error,
-			  (struct act){ progress->last_order, 0, record->run->tid, record->site });
+			  progress->last_order, record->run->tid, record->site);
 }
 
 int replay_chunk(struct replay *replay, struct reader *reader, const struct stored_chunk *chunk)

@@ -11,13 +11,13 @@ static const struct site_shape without_result = { SITE_CALL, SITE_HAS_CALLER, 2,
 static void allocate(struct allocations *table, uint64_t address, uint64_t size, uint64_t order)
 {
 	allocations_apply(table, &with_result, ROLE_MALLOC, (uint64_t[]){ 1, address, size }, 0,
-			  (struct act){ .order = order });
+			  order, 0, 0);
 }
 
 static void release(struct allocations *table, uint64_t address, uint64_t order)
 {
-	allocations_apply(table, &without_result, ROLE_FREE, (uint64_t[]){ 1, address }, 0,
-			  (struct act){ .order = order });
+	allocations_apply(table, &without_result, ROLE_FREE, (uint64_t[]){ 1, address }, 0, order,
+			  0, 0);
 }
 
 static const struct allocation *find(struct allocations *table, uint64_t address)

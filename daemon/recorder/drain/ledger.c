@@ -45,8 +45,8 @@ void ledger_follow(struct ledger *ledger, struct lane *lane, struct walk walk,
 		/* Two records can have the same tick; mremap takes two steps. */
 		lane->last_order = MAX(record->tick, lane->last_order + 2);
 		allocations_apply(&ledger->table, &site->shape, site->message.role,
-				  (const uint64_t *)(record + 1), record->error,
-				  (struct act){ lane->last_order, 0, lane->who.tid, record->site });
+				  (const uint64_t *)(record + 1), record->error, lane->last_order,
+				  lane->who.tid, record->site);
 	}
 	remember_thread(ledger, lane);
 }
