@@ -96,7 +96,8 @@ static int finish(void *state, struct arena *arena, Pb__FleetAnswer *answer)
 	cut(shots);
 	answer->shots->shots = shots->all;
 	answer->shots->n_shots = shots->count;
-	answer->shots->unlisted = shots->unlisted;
+	/* Else one peer's absurd count would get the whole sum refused further up. */
+	answer->shots->unlisted = MIN(shots->unlisted, COUNT_MAX);
 	return 0;
 }
 
