@@ -36,7 +36,14 @@ static uint64_t hash_text(uint64_t seed, const char *text)
 	return hash_bytes(seed + size, text, size);
 }
 
-uint64_t stack_frame_key(const Pb__Frame *frame, bool by_line)
+/* Of a file's name: "libssl" is what the versions of libssl.so.3 have in common. */
+static size_t stem_length(const char *name)
+{
+	return strcspn(name, ".");
+}
+
+/* Frames with one key are the same place. */
+static uint64_t frame_key(const Pb__Frame *frame, bool by_line)
 {
 	const char *module = basename(frame->module);
 
@@ -45,7 +52,7 @@ uint64_t stack_frame_key(const Pb__Frame *frame, bool by_line)
 	if (*frame->function)
 		return hash_text(0, frame->function);
 	return hash_bytes(hash_bytes(0, &frame->offset, sizeof(frame->offset)), module,
-			  strcspn(module, "."));
+			  stem_length(module));
 }
 
 uint64_t stack_root_key(const Pb__StackClass *class)
@@ -55,7 +62,7 @@ uint64_t stack_root_key(const Pb__StackClass *class)
 
 uint64_t stack_path_key(uint64_t callers, const Pb__Frame *frame, bool by_line)
 {
-	const uint64_t keys[] = { callers, stack_frame_key(frame, by_line) };
+	const uint64_t keys[] = { callers, frame_key(frame, by_line) };
 
 	return hash_bytes(0, keys, sizeof(keys));
 }
@@ -67,6 +74,45 @@ uint64_t stack_class_key(const Pb__StackClass *class, size_t depth, bool by_line
 	for (size_t i = 1; i <= MIN(depth, class->n_frames); i++)
 		key = stack_path_key(key, class->frames[class->n_frames - i], by_line);
 	return class->folded || class->n_frames > depth ? ~key : key;
+}
+
+static void reconcile_path(char **path, const char *other)
+{
+	if (strcmp(*path, other) != 0)
+		*path = strcmp(basename(*path), basename(other)) == 0 ? basename(*path)
+								      : *path + strlen(*path);
+}
+
+static int reconcile_module(Pb__Frame *frame, const char *other, struct arena *arena)
+{
+	char *name = basename(frame->module);
+	size_t stem = stem_length(name);
+
+	if (*frame->function || strcmp(name, basename(other)) == 0)
+		reconcile_path(&frame->module, other);
+	else if (!name[stem] || (name = arena_printf(arena, "%.*s", (int)stem, name)))
+		frame->module = name;
+	return name ? 0 : -ENOMEM;
+}
+
+int stack_frame_reconcile(Pb__Frame *frame, const Pb__Frame *other, bool by_line,
+			  struct arena *arena)
+{
+	if (reconcile_module(frame, other->module, arena) < 0)
+		return -ENOMEM;
+	reconcile_path(&frame->file, other->file);
+	if (frame->line != other->line || (!*frame->file && !by_line))
+		frame->line = 0;
+	if (frame->offset != other->offset || (!*frame->module && *frame->function))
+		frame->offset = 0;
+	frame->inlined = frame->inlined && other->inlined;
+	frame->system = frame->system && other->system;
+	if (other->rounds > frame->rounds ||
+	    (other->rounds == frame->rounds && other->cycle > frame->cycle)) {
+		frame->rounds = other->rounds;
+		frame->cycle = other->cycle;
+	}
+	return 0;
 }
 
 static void push(struct path *path, const Pb__Frame *frame)
@@ -172,7 +218,7 @@ static void fold_recursion(struct path *path, bool by_line)
 		Pb__Frame frame = bare_frame(path, i);
 		size_t cycle;
 
-		path->steps[i].key = stack_frame_key(&frame, by_line);
+		path->steps[i].key = frame_key(&frame, by_line);
 		path->steps[kept++] = path->steps[i];
 		if ((cycle = find_cycle(path->steps, kept))) {
 			kept -= cycle;

@@ -9,30 +9,6 @@
 #define ODDNESS_MIN_ALONE 2
 #define STRANGER_DISCOUNT 8 /* that another program is elsewhere says little */
 
-static void reconcile_path(char **path, const char *other)
-{
-	if (strcmp(*path, other) != 0)
-		*path = strcmp(basename(*path), basename(other)) == 0 ? basename(*path)
-								      : *path + strlen(*path);
-}
-
-void stack_frame_reconcile(Pb__Frame *frame, const Pb__Frame *other)
-{
-	reconcile_path(&frame->module, other->module);
-	reconcile_path(&frame->file, other->file);
-	if (frame->line != other->line || !*frame->file)
-		frame->line = 0;
-	if (frame->offset != other->offset || !*frame->module)
-		frame->offset = 0;
-	frame->inlined = frame->inlined && other->inlined;
-	frame->system = frame->system && other->system;
-	if (other->rounds > frame->rounds ||
-	    (other->rounds == frame->rounds && other->cycle > frame->cycle)) {
-		frame->rounds = other->rounds;
-		frame->cycle = other->cycle;
-	}
-}
-
 static struct branch *add_branch(struct stack_tree *tree, struct branch *parent,
 				 enum branch_kind kind)
 {
@@ -52,8 +28,9 @@ static struct branch *descend(struct stack_tree *tree, struct map *known, struct
 	struct branch *branch = map_get(known, key);
 
 	if (branch && branch->parent == parent && branch->kind == kind) {
-		if (frame)
-			stack_frame_reconcile(&branch->frame, frame);
+		if (frame &&
+		    stack_frame_reconcile(&branch->frame, frame, tree->by_line, &tree->arena) < 0)
+			return NULL;
 		return branch;
 	}
 	if (!(branch = add_branch(tree, parent, kind)) || map_put(known, key, branch) < 0)
@@ -63,8 +40,7 @@ static struct branch *descend(struct stack_tree *tree, struct map *known, struct
 	return branch;
 }
 
-static int add_class(struct stack_tree *tree, struct map *known, Pb__StackClass *class,
-		     bool by_line)
+static int add_class(struct stack_tree *tree, struct map *known, Pb__StackClass *class)
 {
 	const Pb__Members *members = class->members;
 	struct branch *at = tree->branches[0];
@@ -74,7 +50,7 @@ static int add_class(struct stack_tree *tree, struct map *known, Pb__StackClass 
 		at = descend(tree, known, at, key,
 			     class->from_slots ? BRANCH_SLOTS : BRANCH_PARTIAL, NULL);
 	for (size_t i = class->n_frames; at && i-- > 0;) {
-		key = stack_path_key(key, class->frames[i], by_line);
+		key = stack_path_key(key, class->frames[i], tree->by_line);
 		at = descend(tree, known, at, key, BRANCH_FRAME, class->frames[i]);
 	}
 	if (!at || !(at = add_branch(tree, at, BRANCH_END)))
@@ -155,7 +131,7 @@ int stack_tree_build(struct stack_tree *tree, const Pb__Stacks *stacks, uint64_t
 	if (!add_branch(tree, NULL, BRANCH_ROOT))
 		return -ENOMEM;
 	for (size_t i = 0; i < stacks->n_classes; i++)
-		if (add_class(tree, &known, stacks->classes[i], stacks->by_line) < 0)
+		if (add_class(tree, &known, stacks->classes[i]) < 0)
 			return -ENOMEM;
 	for (size_t i = 0; i < tree->n_branches; i++)
 		if (tree->branches[i]->n_children)

@@ -47,6 +47,3 @@ int stack_tree_build(struct stack_tree *tree, const Pb__Stacks *stacks, uint64_t
 void stack_tree_free(struct stack_tree *tree);
 /* True if it is odd enough to point out. */
 bool branch_is_odd(const struct branch *branch);
-
-/* Takes from a frame what another with its key disagrees on. Its texts are not written to. */
-void stack_frame_reconcile(Pb__Frame *frame, const Pb__Frame *other);

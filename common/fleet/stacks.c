@@ -96,7 +96,9 @@ static int add_class(struct state *state, const Pb__StackClass *message)
 	if (class->shape.n_frames != message->n_frames)
 		return -EBADMSG;
 	for (size_t i = 0; i < message->n_frames; i++)
-		stack_frame_reconcile(class->shape.frames[i], message->frames[i]);
+		if (stack_frame_reconcile(class->shape.frames[i], message->frames[i],
+					  state->by_line, &class->arena) < 0)
+			return -ENOMEM;
 	return members_merge(&class->members, message->members);
 }
 

@@ -157,6 +157,58 @@ TEST(stack_classes, nameless_callers_differ_by_offset_but_running_code_does_not)
 	assert_int(stacks->classes[0]->members->count, 2);
 }
 
+static Pb__FleetAnswer *in_library(const char *one, const char *other)
+{
+	struct fleet_sum *sum = new_sum();
+
+	for (int i = 0; i < 2; i++) {
+		Pb__Thread *thread = thread_in("main ? ?");
+
+		thread->stack[0]->module = thread->stack[1]->module = textf("%s", i ? other : one);
+		add_thread(sum, "a", thread);
+	}
+	return finish(sum);
+}
+
+TEST(stack_classes, nameless_frames_in_two_versions_of_a_library_keep_their_place)
+{
+	Pb__FleetAnswer *mixed = in_library("/lib/libz.so.1.2", "/lib/libz.so.1.3");
+	struct fleet_sum *sum = new_sum();
+	Pb__StackClass *class;
+
+	assert_contains(text_of(mixed, false), "main > libz+0x101 > libz");
+	assert_int(fleet_sum_add(sum, mixed), 0);
+	assert_int(fleet_sum_add(sum, in_library("/lib/libz.so.1.3", "/lib/libz.so.1.3")), 0);
+	class = only_class(sum);
+	assert_int(class->members->count, 4);
+	cr_assert_str_eq(class->frames[1]->module, "libz");
+	assert_int(class->frames[1]->offset, 0x101);
+}
+
+static Pb__FleetAnswer *at_line(const char *file)
+{
+	struct fleet_sum *sum = new_sum();
+	Pb__FleetAnswer *answer;
+
+	add(sum, 1, "main");
+	answer = finish(sum);
+	answer->stacks->by_line = true;
+	answer->stacks->classes[0]->frames[0]->file = textf("%s", file);
+	answer->stacks->classes[0]->frames[0]->line = 7;
+	return answer;
+}
+
+TEST(stack_classes, a_line_of_a_renamed_file_is_one_class_however_it_is_merged)
+{
+	struct fleet_sum *below = new_sum(), *above = new_sum();
+
+	assert_int(fleet_sum_add(below, at_line("old.c")), 0);
+	assert_int(fleet_sum_add(below, at_line("new.c")), 0);
+	assert_int(fleet_sum_add(above, finish(below)), 0);
+	assert_int(fleet_sum_add(above, at_line("new.c")), 0);
+	assert_int(only_class(above)->frames[0]->line, 7);
+}
+
 TEST(stack_classes, a_deep_stack_keeps_its_inner_frames_and_long_names_are_cut)
 {
 	struct fleet_sum *sum = new_sum();
