@@ -67,22 +67,15 @@ struct pending {
 
 struct blocks {
 	struct cursor cursor;
-	struct map pending; /* by the address of the census's process */
-	struct pending *ready;
-	size_t next; /* in its table, or in the snapshot's selection */
+	struct map pending;    /* by the address of the census's process */
+	struct pending *ready; /* one of them; its table is freed after its last row */
+	size_t next;           /* in its table, or in the snapshot's selection */
 
 	/* The current row. */
 	const struct known_process *process;
 	Pb__Allocation block;
 	Pb__HeapAct allocated, freed;
 };
-
-static void pending_free(struct pending *pending)
-{
-	if (pending)
-		replay_free(&pending->replay);
-	free(pending);
-}
 
 static bool is_selection(const Pb__Heap *heap)
 {
@@ -131,9 +124,9 @@ static bool next_of_ready(struct blocks *blocks)
 	return false;
 }
 
-static void make_ready(struct blocks *blocks, uint64_t key)
+static void make_ready(struct blocks *blocks, struct pending *pending)
 {
-	blocks->ready = map_remove(&blocks->pending, key);
+	blocks->ready = pending;
 	blocks->process = blocks->cursor.scan.chunk.process;
 	blocks->next = 0;
 	allocations_purge(&blocks->ready->replay.table);
@@ -145,7 +138,7 @@ static void make_ready(struct blocks *blocks, uint64_t key)
 			"some allocations are not known: records were lost, dropped or trimmed, or they were too many";
 }
 
-/* Takes the current chunk. Chunks that were written after the census never complete a table. */
+/* Takes the current chunk, unless it was written after the census. */
 static int take_chunk(struct blocks *blocks)
 {
 	struct scan *scan = &blocks->cursor.scan;
@@ -155,7 +148,7 @@ static int take_chunk(struct blocks *blocks)
 	struct pending *pending = map_get(&blocks->pending, key);
 	int r;
 
-	if (!process)
+	if (!process || (pending ? pending->chunks : 0) == process->chunks)
 		return 0;
 	if (!pending) {
 		pending = calloc(1, sizeof(*pending));
@@ -166,7 +159,7 @@ static int take_chunk(struct blocks *blocks)
 	}
 	r = replay_chunk(&pending->replay, scan->reader, &scan->chunk);
 	if (r == 0 && ++pending->chunks == process->chunks)
-		make_ready(blocks, key);
+		make_ready(blocks, pending);
 	return r;
 }
 
@@ -176,7 +169,8 @@ static int next_of_windows(struct blocks *blocks)
 	int r = census_take(scan->dataset);
 
 	while (r == 0 && !(blocks->ready && next_of_ready(blocks))) {
-		pending_free(TAKE(blocks->ready));
+		if (blocks->ready)
+			replay_free(&TAKE(blocks->ready)->replay);
 		r = scan_next_chunk(scan);
 		if (r <= 0)
 			return r;
@@ -258,10 +252,11 @@ static void allocations_release(struct cursor *cursor)
 {
 	struct blocks *blocks = (struct blocks *)cursor;
 
-	MAP_FOREACH(slot, &blocks->pending)
-		pending_free(slot->value);
+	MAP_FOREACH(slot, &blocks->pending) {
+		replay_free(&((struct pending *)slot->value)->replay);
+		free(slot->value);
+	}
 	map_free(&blocks->pending);
-	pending_free(blocks->ready);
 }
 
 const struct relation relation_allocations = {
