@@ -11,7 +11,8 @@ void census_free(struct census *census)
 {
 	if (!census)
 		return;
-	map_free(&census->by_key);
+	map_free(&census->process_keys);
+	map_free(&census->thread_keys);
 	arena_free(&census->arena);
 	free(census);
 }
@@ -23,7 +24,7 @@ static uint64_t process_key(const char *id)
 
 const struct census_process *census_find(const struct census *census, const char *id)
 {
-	return map_get(&census->by_key, process_key(id));
+	return map_get(&census->process_keys, process_key(id));
 }
 
 /* Most files repeat what the last one said, so only a change takes memory. */
@@ -70,12 +71,12 @@ static bool describe(struct census *census, struct census_process *process,
 static struct census_process *meet_process(struct census *census, const struct known_process *known)
 {
 	uint64_t key = process_key(known->id);
-	struct census_process *process = map_get(&census->by_key, key);
+	struct census_process *process = map_get(&census->process_keys, key);
 
 	if (!process) {
 		process = arena_allocate(&census->arena, sizeof(*process));
 		if (ARENA_APPEND(&census->arena, census, processes, process) < 0 ||
-		    map_put(&census->by_key, key, process) < 0)
+		    map_put(&census->process_keys, key, process) < 0)
 			return NULL;
 	}
 	return describe(census, process, known) ? process : NULL;
@@ -87,13 +88,13 @@ static struct census_thread *meet_thread(struct census *census,
 {
 	const uint64_t who[] = { instance, instance ? 0 : tid };
 	uint64_t key = hash_bytes(process_key(process->id), who, sizeof(who));
-	struct census_thread *thread = map_get(&census->by_key, key);
+	struct census_thread *thread = map_get(&census->thread_keys, key);
 
 	if (thread)
 		return thread;
 	thread = arena_allocate(&census->arena, sizeof(*thread));
 	if (ARENA_APPEND(&census->arena, census, threads, thread) < 0 ||
-	    map_put(&census->by_key, key, thread) < 0)
+	    map_put(&census->thread_keys, key, thread) < 0)
 		return NULL;
 	*thread = (struct census_thread){
 		.process = process, .instance = instance, .tid = tid, .name = ""

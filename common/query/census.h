@@ -35,7 +35,7 @@ struct census {
 	struct census_process **processes; /* as the files first name them */
 	struct census_thread **threads;
 	size_t n_processes, n_threads;
-	struct map by_key; /* of both */
+	struct map process_keys, thread_keys;
 	struct arena arena;
 };
 
