@@ -81,5 +81,5 @@ int settings_assign(struct settings *settings, const char *assignment, struct bu
 /* Takes what can change in a running recorder, and lists in kept the keys that differ but cannot.
  */
 void settings_update(struct settings *settings, const struct settings *wanted, struct buffer *kept);
-/* The name of a key; NULL past the last. */
+/* The name of a key; NULL past the last. For checking that the manual has them all. */
 const char *settings_key(size_t index);

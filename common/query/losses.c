@@ -66,20 +66,15 @@ static int losses_next(struct cursor *cursor)
 static void losses_column(struct cursor *cursor, sqlite3_context *result, int column)
 {
 	const Pb__Loss *loss = ((struct losses *)cursor)->loss;
-	const struct stored_chunk *chunk = &cursor->scan.chunk;
 
 	switch (column) {
 	case TS:
 		sqlite3_result_int64(result, loss->ts);
 		break;
 	case NODE:
-		result_known_text(result, chunk->process->info->node);
-		break;
 	case PROCESS:
-		result_text(result, chunk->process->id);
-		break;
 	case PID:
-		sqlite3_result_int64(result, chunk->summary->pid);
+		result_process(result, &cursor->scan.chunk, (enum process_part)(column - NODE));
 		break;
 	case TID:
 		result_known_integer(result, loss->tid);

@@ -290,6 +290,17 @@ void result_exit_code(sqlite3_context *result, const Pb__Ending *ending)
 		sqlite3_result_int64(result, ending->status);
 }
 
+void result_process(sqlite3_context *result, const struct stored_chunk *chunk,
+		    enum process_part part)
+{
+	if (part == PROCESS_NODE)
+		result_known_text(result, chunk->process->info->node);
+	else if (part == PROCESS_ID)
+		result_text(result, chunk->process->id);
+	else
+		sqlite3_result_int64(result, chunk->summary->pid);
+}
+
 void result_place(sqlite3_context *result, const struct place *place, enum place_part part)
 {
 	const char *const texts[] = { [PLACE_FUNCTION] = place->function,

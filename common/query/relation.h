@@ -68,6 +68,15 @@ void result_known_integer(sqlite3_context *result, uint64_t value);
 void result_signal(sqlite3_context *result, const Pb__Ending *ending);
 void result_exit_code(sqlite3_context *result, const Pb__Ending *ending);
 
+enum process_part {
+	PROCESS_NODE,
+	PROCESS_ID,
+	PROCESS_PID,
+};
+
+void result_process(sqlite3_context *result, const struct stored_chunk *chunk,
+		    enum process_part part);
+
 enum place_part {
 	PLACE_FUNCTION,
 	PLACE_FILE,

@@ -7,8 +7,7 @@
 
 struct progress {
 	uint64_t next_seq, last_order;
-	bool is_past; /* it has a record after replay.until, so what it loses then does not matter
-		       */
+	bool is_past;      /* it has a record after replay.until: later losses do not matter */
 	uint64_t past_seq; /* the records from this one on are known to be that late */
 };
 

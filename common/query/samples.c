@@ -81,13 +81,9 @@ static void samples_column(struct cursor *cursor, sqlite3_context *result, int c
 		sqlite3_result_int64(result, sample->ts);
 		break;
 	case NODE:
-		result_known_text(result, chunk->process->info->node);
-		break;
 	case PROCESS:
-		result_text(result, chunk->process->id);
-		break;
 	case PID:
-		sqlite3_result_int64(result, chunk->summary->pid);
+		result_process(result, chunk, (enum process_part)(column - NODE));
 		break;
 	case TID:
 		result_known_integer(result, sample->tid);

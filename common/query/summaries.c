@@ -115,17 +115,12 @@ static void result_cell(sqlite3_context *result, const Pb__SummaryCell *cell)
 static void summaries_column(struct cursor *cursor, sqlite3_context *result, int column)
 {
 	const struct summaries *summaries = (struct summaries *)cursor;
-	const struct stored_chunk *chunk = &cursor->scan.chunk;
 	const Pb__Summary *summary = summaries->summary;
 
 	if (column == TS || column == DUR)
 		sqlite3_result_int64(result, column == TS ? summary->ts : summary->dur);
-	else if (column == NODE)
-		result_known_text(result, chunk->process->info->node);
-	else if (column == PROCESS)
-		result_text(result, chunk->process->id);
-	else if (column == PID)
-		sqlite3_result_int64(result, chunk->summary->pid);
+	else if (column >= NODE && column <= PID)
+		result_process(result, &cursor->scan.chunk, (enum process_part)(column - NODE));
 	else if (column == RULE)
 		result_text(result, summary->rule);
 	else if (column == DATA)

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "common/store/digest.h"
+#include "common/store/window.h"
 #include "common/util/base.h"
 #include "common/util/os.h"
 
@@ -133,14 +134,13 @@ static int shelf_scan(struct shelf *shelf, int64_t max_age)
 /* Files that do not tell their consumer count as one. */
 static void identify_window(struct stored_file *file)
 {
-	const char *consumer = strrchr(file->name, '-');
 	char *end;
 	uint64_t opened = strtoull(file->name, &end, 16);
 
-	if (*end != '-' || !consumer)
+	if (*end != '-')
 		return;
 	file->time = (int64_t)opened;
-	file->consumer = strtoull(consumer + 1, NULL, 16);
+	file->consumer = window_consumer(file->name);
 }
 
 static void identify_snapshot(const struct store *store, struct stored_file *file)

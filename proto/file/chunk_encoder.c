@@ -21,9 +21,8 @@
 #define FULL_BYTES (1u << 20)
 #define FULL_RUNS 1024
 #define HEADER_WORDS (sizeof(struct record_header) / sizeof(uint64_t))
-#define TAG_END                                                                           \
-	((uint64_t)(RECORD_END ^ RECORD_PLAIN) << 16) /* what tells an end from its begin \
-						       */
+/* What tells an end from its begin. */
+#define TAG_END ((uint64_t)(RECORD_END ^ RECORD_PLAIN) << 16)
 
 struct chunk_encoder {
 	struct chunk_summary summary;
