@@ -82,7 +82,7 @@ static int run(struct invocation *invocation)
 	CLEANUP(path_list_free) struct path_list files = { 0 };
 	int error;
 
-	if (survey_list(invocation, &files) < 0 ||
+	if (source_records(invocation, invocation_argument(invocation, 0), &files) < 0 ||
 	    survey_read(invocation, &files, read_file, &blame) < 0)
 		return EXIT_FAILURE;
 	survey_tell_gaps(blame.lost, blame.dropped, &blame.names);
@@ -92,8 +92,9 @@ static int run(struct invocation *invocation)
 	else if (error == 0 && blame.n_accounts)
 		error = print_text(invocation, &blame);
 	else if (error == 0)
-		log_message("no waits for locks %s",
-			    survey_is_cut(invocation) ? "are from that time" : "were recorded");
+		log_message("no waits for locks %s", invocation_has_times(invocation)
+							     ? "are from that time"
+							     : "were recorded");
 	if (error < 0)
 		log_errno(error, "cannot add up the waits");
 	return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

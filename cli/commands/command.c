@@ -286,6 +286,11 @@ const char *invocation_argument(const struct invocation *invocation, size_t inde
 	return index < invocation->argument_count ? invocation->arguments[index] : NULL;
 }
 
+bool invocation_has_times(const struct invocation *invocation)
+{
+	return invocation->since != INT64_MIN || invocation->until != INT64_MAX;
+}
+
 void invocation_page(struct invocation *invocation)
 {
 	if (!invocation_option(invocation, "no-pager"))

@@ -85,6 +85,8 @@ const char *invocation_next_option(const struct invocation *invocation, const ch
 				   size_t *position);
 /* The argument, or NULL if there are not that many. */
 const char *invocation_argument(const struct invocation *invocation, size_t index);
+/* True if --since or --until was given. */
+bool invocation_has_times(const struct invocation *invocation);
 
 /* Says what is wrong and where the help is, and returns EXIT_USAGE. */
 int invocation_misused(const struct invocation *invocation, const char *format, ...)

@@ -139,9 +139,6 @@ static int run_export(struct invocation *invocation)
 		snapshot = "latest";
 	if (path && strcmp(path, "-") == 0)
 		path = NULL;
-	/* The times choose records, not which snapshot is the latest. */
-	invocation->since = INT64_MIN;
-	invocation->until = INT64_MAX;
 	error = source_records(invocation, snapshot, &files);
 	if (error == -ENOENT && format->needs_snapshot && !invocation_argument(invocation, 0))
 		log_message("--format %s shows a snapshot: take one with 'flightrec snapshot PID', "

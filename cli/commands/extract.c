@@ -176,7 +176,7 @@ static int read_number(const struct invocation *invocation, const char *option, 
 	return invocation_misused(invocation, "--%s takes a number from 1, not '%s'", option, text);
 }
 
-static int read_filter(struct invocation *invocation, struct blob_filter *filter)
+static int read_filter(const struct invocation *invocation, struct blob_filter *filter)
 {
 	uint64_t pid = 0;
 
@@ -186,11 +186,8 @@ static int read_filter(struct invocation *invocation, struct blob_filter *filter
 	filter->pid = (uint32_t)pid;
 	filter->name = invocation_option(invocation, "name");
 	filter->process = invocation_option(invocation, "process");
-	/* The times choose blobs, not which snapshot is the latest. */
 	filter->since = invocation->since;
 	filter->until = invocation->until;
-	invocation->since = INT64_MIN;
-	invocation->until = INT64_MAX;
 	return 0;
 }
 

@@ -90,12 +90,9 @@ static void put_change(struct printer *printer, const struct value *value, bool 
 static int print_text(struct printer *printer, const struct timeline_line *line, bool is_kept)
 {
 	const struct palette *palette = printer->invocation->palette;
-	struct label date = format_date(line->entry.ts);
 	struct buffer *text = &printer->text;
 
-	if (strcmp(date.text, printer->date.text) != 0)
-		printf("%s-- %s --%s\n", palette->faint, date.text, palette->reset);
-	printer->date = date;
+	print_date_if_new(&printer->date, line->entry.ts, palette, stdout);
 	buffer_clear(text);
 	buffer_printf(text, "%s%s%s ", palette->faint, format_clock(line->entry.ts, 6).text,
 		      palette->reset);
@@ -217,9 +214,6 @@ static int history(struct invocation *invocation)
 	    selection_take_pid(invocation, &options.pid) ||
 	    selection_take_address(invocation, &options.address))
 		return EXIT_USAGE;
-	/* The times choose records, not which snapshot is the latest. */
-	invocation->since = INT64_MIN;
-	invocation->until = INT64_MAX;
 	if (source_records(invocation, invocation_argument(invocation, 1), &files) < 0)
 		return EXIT_FAILURE;
 	error = print_history(invocation, &options, &files);

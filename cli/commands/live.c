@@ -7,7 +7,6 @@
 
 #include "cli/commands/reach.h"
 #include "cli/commands/recorders.h"
-#include "cli/run/launch.h"
 #include "common/net/socket_origin.h"
 #include "common/util/base.h"
 #include "common/util/log.h"
@@ -59,7 +58,7 @@ static int ask_recorder(const struct recorders *recorders, const char *socket, i
 
 static int run_peek(const char *pid, const char *store)
 {
-	AUTO_FREE char *path = launch_find("/flightrecd");
+	AUTO_FREE char *path = path_beside_program("flightrecd");
 	const char *argv[] = { "flightrecd", "--peek", pid, "--dir", store, NULL };
 	pid_t child;
 	int status, error = path ? posix_spawn(&child, path, NULL, NULL, (char **)argv, environ)

@@ -175,7 +175,7 @@ static int print(struct invocation *invocation, const struct row *root)
 		json_stream_end(&printer.stream);
 	} else if (root->n_children) {
 		return print_text(invocation, root);
-	} else if (survey_is_cut(invocation)) {
+	} else if (invocation_has_times(invocation)) {
 		log_message("no spans or samples are from that time");
 	} else {
 		log_message("no spans or samples were recorded; try 'flightrec run --sample 1000'");
@@ -229,7 +229,8 @@ static int run(struct invocation *invocation)
 	CLEANUP(path_list_free) struct path_list files = { 0 };
 	int error;
 
-	if (survey_list(invocation, &files) < 0 || survey_cut(&profile.cut, &files) < 0 ||
+	if (source_records(invocation, invocation_argument(invocation, 0), &files) < 0 ||
+	    survey_cut(&profile.cut, &files) < 0 ||
 	    survey_read_quietly(&files, read_samples, &profile) < 0 ||
 	    survey_read(invocation, &files, read_spans, &profile) < 0)
 		return EXIT_FAILURE;

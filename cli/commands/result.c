@@ -16,10 +16,20 @@ static struct host *choose_host(const struct invocation *invocation, const char 
 								  : NULL;
 }
 
+static int add_snapshot(struct invocation *invocation, const char *name, struct path_list *files)
+{
+	AUTO_FREE char *path = NULL;
+	int r = source_snapshot(invocation, name, &path);
+
+	if (r == 0 && (r = path_list_add(files, path)) < 0)
+		log_errno(r, "cannot open %s", path);
+	return r;
+}
+
 int result_open(struct result *result, struct invocation *invocation, const char *sql)
 {
 	const char *name = invocation_argument(invocation, 1);
-	int r = name ? source_records(invocation, name, &result->files) : 0;
+	int r = name ? add_snapshot(invocation, name, &result->files) : 0;
 
 	if (r < 0)
 		return r;

@@ -60,7 +60,8 @@ static int copy_path(const char *found, char **path)
 	return *path ? 0 : log_errno(-ENOMEM, "cannot open %s", found);
 }
 
-static int find_latest(struct invocation *invocation, const struct path_list *files, char **path)
+static int find_latest(struct invocation *invocation, const struct path_list *files, bool in_times,
+		       char **path)
 {
 	CLEANUP(roster_free) struct roster roster = { 0 };
 	AUTO_FREE char *store = NULL;
@@ -72,7 +73,7 @@ static int find_latest(struct invocation *invocation, const struct path_list *fi
 	for (size_t i = roster.count; i-- > 0;) {
 		int64_t time = roster.entries[i].summary->time;
 
-		if (time >= invocation->since && time <= invocation->until)
+		if (!in_times || (time >= invocation->since && time <= invocation->until))
 			return copy_path(roster.entries[i].path, path);
 	}
 	if (roster.count)
@@ -127,7 +128,8 @@ static bool names_file(const char *name)
 	return stat(name, &status) == 0;
 }
 
-int source_snapshot(struct invocation *invocation, const char *name, char **path)
+static int find_snapshot(struct invocation *invocation, const char *name, bool in_times,
+			 char **path)
 {
 	CLEANUP(path_list_free) struct path_list files = { 0 };
 	int error;
@@ -145,8 +147,13 @@ int source_snapshot(struct invocation *invocation, const char *name, char **path
 	if (error < 0)
 		return error;
 	if (!name || strcmp(name, "latest") == 0)
-		return find_latest(invocation, &files, path);
+		return find_latest(invocation, &files, in_times, path);
 	return find_prefix(&files, name, path);
+}
+
+int source_snapshot(struct invocation *invocation, const char *name, char **path)
+{
+	return find_snapshot(invocation, name, true, path);
 }
 
 int source_records(struct invocation *invocation, const char *name, struct path_list *list)
@@ -158,7 +165,7 @@ int source_records(struct invocation *invocation, const char *name, struct path_
 		return live_list(invocation, list);
 	if (!name)
 		return source_list(invocation, STORE_WINDOWS, list);
-	error = source_snapshot(invocation, name, &path);
+	error = find_snapshot(invocation, name, false, &path);
 	if (error < 0)
 		return error;
 	error = path_list_add(list, path);

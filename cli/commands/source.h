@@ -20,7 +20,10 @@ int source_list(struct invocation *invocation, enum store_folder folder, struct 
  * stands. The latest is that between --since and --until.
  */
 int source_snapshot(struct invocation *invocation, const char *name, char **path);
-/* The one file for SNAPSHOT or, if name is NULL, the store's windows, or those of --live. */
+/*
+ * The one file for SNAPSHOT or, if name is NULL, the store's windows, or those of --live. Here
+ * --since and --until are for the records, and do not change which snapshot is the latest.
+ */
 int source_records(struct invocation *invocation, const char *name, struct path_list *list);
 
 /* A damage_handler, whose user is the invocation: prints the damage and counts it there. */

@@ -13,11 +13,6 @@
 
 DEFINE_CLEANUP(struct reader *, reader_free)
 
-static bool has_times(const struct invocation *invocation)
-{
-	return invocation->since != INT64_MIN || invocation->until != INT64_MAX;
-}
-
 /* A snapshot that is named twice counts once. What cannot be read counts as damage. */
 static int add_snapshot(struct invocation *invocation, const char *name,
 			const Pb__StacksQuestion *question, struct map *seen, struct fleet_sum *sum)
@@ -162,9 +157,9 @@ static int print(struct invocation *invocation, const Pb__FleetAnswer *answer, b
 	else if (r == 0 && answer->processes && !invocation->damages)
 		log_message("no thread is known");
 	else if (r == 0 && !group_is_narrowed(invocation) && !invocation->damages)
-		log_message("%s", !is_stored              ? "no process is being recorded"
-				  : has_times(invocation) ? "no snapshots from that time"
-							  : "no snapshots");
+		log_message("%s", !is_stored ? "no process is being recorded"
+				  : invocation_has_times(invocation) ? "no snapshots from that time"
+								     : "no snapshots");
 	return r < 0 ? log_errno(r, "cannot print the stacks") : 0;
 }
 
@@ -182,8 +177,8 @@ static int stacks(struct invocation *invocation)
 		return invocation_misused(invocation,
 					  "name snapshots, or choose them with --stored; not both");
 	question.by_line = invocation_option(invocation, "by-line") != NULL;
-	question.stored =
-		has_names || has_times(invocation) || invocation_option(invocation, "stored");
+	question.stored = has_names || invocation_has_times(invocation) ||
+			  invocation_option(invocation, "stored");
 	request.question_case = PB__FLEET_REQUEST__QUESTION_STACKS;
 	request.stacks = &question;
 	if (has_names)

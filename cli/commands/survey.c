@@ -4,24 +4,6 @@
 #include "common/util/format.h"
 #include "common/util/log.h"
 
-int survey_list(struct invocation *invocation, struct path_list *files)
-{
-	int64_t since = invocation->since, until = invocation->until;
-	int error;
-
-	invocation->since = INT64_MIN;
-	invocation->until = INT64_MAX;
-	error = source_records(invocation, invocation_argument(invocation, 0), files);
-	invocation->since = since;
-	invocation->until = until;
-	return error;
-}
-
-bool survey_is_cut(const struct invocation *invocation)
-{
-	return invocation->since != INT64_MIN || invocation->until != INT64_MAX;
-}
-
 int survey_read(struct invocation *invocation, const struct path_list *files, survey_reader *read,
 		void *user)
 {

@@ -6,9 +6,6 @@
 
 typedef int survey_reader(void *user, struct reader *reader);
 
-/* The files for the first argument. The times choose records, not which snapshot is the latest. */
-int survey_list(struct invocation *invocation, struct path_list *files);
-bool survey_is_cut(const struct invocation *invocation);
 /* A file that cannot be read is damage; only a lack of memory ends the pass. */
 int survey_read(struct invocation *invocation, const struct path_list *files, survey_reader *read,
 		void *user);

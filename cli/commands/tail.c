@@ -84,12 +84,9 @@ static void put_origin(struct printer *printer, const struct timeline_line *line
 static int print_text(struct printer *printer, const struct timeline_line *line)
 {
 	const struct palette *palette = printer->invocation->palette;
-	struct label date = format_date(line->entry.ts);
 	struct buffer *text = &printer->text;
 
-	if (strcmp(date.text, printer->date.text) != 0)
-		printf("%s-- %s --%s\n", palette->faint, date.text, palette->reset);
-	printer->date = date;
+	print_date_if_new(&printer->date, line->entry.ts, palette, stdout);
 	buffer_clear(text);
 	put_origin(printer, line);
 	if (line->ending)
@@ -182,9 +179,6 @@ static int tail(struct invocation *invocation)
 	if (live_check_options(invocation, invocation_argument(invocation, 0)) ||
 	    take_options(invocation, &last, &options.pid))
 		return EXIT_USAGE;
-	/* The times choose records, not which snapshot is the latest. */
-	invocation->since = INT64_MIN;
-	invocation->until = INT64_MAX;
 	error = timeline_new(&options, &timeline);
 	error = error < 0 ? log_errno(error, "cannot read the records")
 			  : print_new_lines(&printer, timeline, last);

@@ -5,7 +5,6 @@
 
 #include "common/analysis/symbols.h"
 #include "common/util/base.h"
-#include "common/util/format.h"
 #include "common/util/names.h"
 #include "common/util/text.h"
 
@@ -193,6 +192,15 @@ void put_outcome(struct buffer *out, const struct entry *entry, size_t columns,
 			      columns - MIN(terminal_width(buffer_string(&text)), columns / 2));
 	buffer_append(out, text.data, text.size);
 	out->failed |= text.failed;
+}
+
+void print_date_if_new(struct label *last, int64_t ts, const struct palette *palette, FILE *out)
+{
+	struct label date = format_date(ts);
+
+	if (strcmp(date.text, last->text) != 0)
+		fprintf(out, "%s-- %s --%s\n", palette->faint, date.text, palette->reset);
+	*last = date;
 }
 
 json_object *json_address(uint64_t address)

@@ -4,6 +4,7 @@
 #include "cli/render/json.h"
 #include "cli/render/terminal.h"
 #include "common/analysis/entry.h"
+#include "common/util/format.h"
 
 /* Cuts text at columns, which can be SIZE_MAX. */
 void put_text(struct buffer *out, const char *text, size_t columns);
@@ -25,6 +26,9 @@ void put_place(struct buffer *out, const struct place *place);
 /* After a call: " -> -1 ENOENT  cat+0x2a31". What out has is cut, to keep all within columns. */
 void put_outcome(struct buffer *out, const struct entry *entry, size_t columns,
 		 const struct palette *palette);
+
+/* A line "-- 2025-03-01 --", unless that is *last, which starts empty. */
+void print_date_if_new(struct label *last, int64_t ts, const struct palette *palette, FILE *out);
 
 json_object *json_address(uint64_t address);
 /* Sets the address under key, and "function", "file", "line", "module" and "offset". */

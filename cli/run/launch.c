@@ -19,14 +19,6 @@ static void pair_close(struct pair *pair)
 	close_descriptor(&pair->ends[1]);
 }
 
-char *launch_find(const char *suffix)
-{
-	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-	AUTO_FREE char *folder = self ? path_folder(self) : NULL;
-
-	return folder ? path_append(folder, suffix) : NULL;
-}
-
 static _Noreturn void become_recorder(const char *path, char *const *argv, int owner, int log)
 {
 	sigset_t none;
@@ -63,7 +55,7 @@ int launch_recorder(char *const *argv, int *owner, int *log)
 {
 	CLEANUP(pair_close) struct pair sockets = { { -1, -1 } };
 	CLEANUP(pair_close) struct pair lines = { { -1, -1 } };
-	AUTO_FREE char *path = launch_find("/flightrecd");
+	AUTO_FREE char *path = path_beside_program("flightrecd");
 	int r;
 
 	/* The pipe does not block either, so that a stopped run cannot stall its recorder. */

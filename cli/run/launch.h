@@ -4,7 +4,5 @@
  */
 #pragma once
 
-/* The folder of this program, and then suffix; or NULL. */
-char *launch_find(const char *suffix);
 /* argv is all of its arguments. Gives a socket to its stdin, and a pipe from its stderr. */
 int launch_recorder(char *const *argv, int *owner, int *log);

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "cli/run/launch.h"
 #include "cli/run/obstacle.h"
 #include "common/net/place.h"
 #include "common/util/base.h"
@@ -114,7 +113,7 @@ static int put_first(const char *shim)
 
 static int export_shim(struct preload *preload)
 {
-	AUTO_FREE char *expected = launch_find("/" BIN_TO_LIB "/" SHIM_NAME);
+	AUTO_FREE char *expected = path_beside_program(BIN_TO_LIB "/" SHIM_NAME);
 	AUTO_FREE char *shim = expected ? realpath(expected, NULL) : NULL;
 	int r = 0;
 

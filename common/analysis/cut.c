@@ -38,7 +38,8 @@ static struct latest_run describe(const struct cut *cut, const Pb__Run *run, boo
 	int64_t last_ts = (int64_t)((uint64_t)run->first_ts + run->ts_span);
 	struct latest_run described = {
 		.seq = run->seq,
-		.is_before = last_ts<cut->since, .passes_end = last_ts> cut->until,
+		.passes_end = last_ts > cut->until,
+		.is_before = last_ts < cut->since,
 		.is_after = is_after && last_ts > cut->until,
 		.lists_all = run->n_spans == run->depth,
 	};

@@ -14,9 +14,8 @@
 #include "proto/shm/format.h"
 
 #define AMOUNT_MAX 4096 /* of a width or a precision */
-#define MESSAGE_MAX                                                                   \
-	(64 << 10) /* a few bytes of a format can ask for that width, again and again \
-		    */
+/* A few bytes of a format can ask for that width, again and again. */
+#define MESSAGE_MAX (64 << 10)
 #define NULL_TEXT "(null)"
 
 /* A conversion with its '*' amounts filled in. */

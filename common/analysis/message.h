@@ -7,7 +7,7 @@
 /* Follows a string that the writer cut. */
 #define CUT_MARK "..."
 
-/* "event", "begin", "end", "alloc", "free", "call" or "value". */
+/* "event", "begin", "end", "alloc", "free", "call", "blob" or "value". */
 const char *record_kind_name(const struct record *record);
 /* The site's name, or "?". */
 const char *site_name(const Pb__Site *site);

@@ -23,7 +23,7 @@ static int find_faulting_thread(struct scene *scene)
 	for (size_t i = 0; i < scene->report->n_threads; i++)
 		if (scene->report->threads[i]->tid == scene->fault->tid)
 			scene->thread = scene->report->threads[i];
-	for (size_t i = 0; capture && i < capture->n_threads; i++)
+	for (size_t i = 0; i < capture->n_threads; i++)
 		if (capture->threads[i]->tid == scene->fault->tid)
 			scene->state = capture->threads[i];
 	if (!scene->thread || !scene->thread->thread)

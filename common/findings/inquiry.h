@@ -16,10 +16,10 @@ struct operand {
 };
 
 struct inquiry {
-	struct arena *arena;   /* gets all that is added */
-	struct reader *reader; /* of the snapshot; any of its chunks may be read */
-	Pb__Report *report;    /* without findings; its symbols are sorted */
-	const Pb__Capture *capture;
+	struct arena *arena;        /* gets all that is added */
+	struct reader *reader;      /* of the snapshot; any of its chunks may be read */
+	Pb__Report *report;         /* without findings; its symbols are sorted */
+	const Pb__Capture *capture; /* never NULL */
 	struct operand operand;
 	/* The C++ type that a mangled name such as "St9exception" stands for, or the name itself.
 	 */

@@ -151,7 +151,7 @@ const Pb__Mapping *scene_mapping(const struct scene *scene, uint64_t address, bo
 {
 	const Pb__Capture *capture = scene->inquiry->capture;
 
-	for (size_t i = 0; capture && i < capture->n_mappings; i++)
+	for (size_t i = 0; i < capture->n_mappings; i++)
 		if (capture->mappings[i]->end > address)
 			return above || capture->mappings[i]->start <= address
 				       ? capture->mappings[i]

@@ -29,7 +29,6 @@ static void forget_processes(struct blame *blame)
 		free(entry->value);
 	}
 	map_free(&blame->processes);
-	blame->processes = (struct map){ 0 };
 	blame->unsettled = 0;
 }
 
