@@ -10,6 +10,7 @@
 #include "cli/commands/timeline.h"
 #include "cli/export/html.h"
 #include "cli/export/output.h"
+#include "common/analysis/timeline.h"
 #include "common/util/base.h"
 #include "common/util/log.h"
 
@@ -86,7 +87,7 @@ static int write_file(struct invocation *invocation, const struct format *format
 	request->out = output.stream;
 	error = format->write(request);
 	if (error < 0 && !output.error)
-		log_errno(error, "cannot export the records");
+		log_message("cannot export the records: %s", timeline_strerror(error));
 	else if ((error = output_commit(&output)) < 0)
 		log_errno(error, "cannot write %s", name);
 	return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

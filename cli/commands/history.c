@@ -218,7 +218,7 @@ static int history(struct invocation *invocation)
 		return EXIT_FAILURE;
 	error = print_history(invocation, &options, &files);
 	if (error < 0 && !ferror(stdout))
-		log_errno(error, "cannot read the records");
+		log_message("cannot read the records: %s", timeline_strerror(error));
 	return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

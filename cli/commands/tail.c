@@ -135,7 +135,9 @@ static int print_new_lines(struct printer *printer, struct timeline *timeline, s
 		error = timeline_scan(timeline, files.paths[i]);
 	if (error == 0)
 		error = timeline_play(timeline, last, print_line, printer);
-	return error < 0 && !ferror(stdout) ? log_errno(error, "cannot read the records") : error;
+	if (error < 0 && !ferror(stdout))
+		log_message("cannot read the records: %s", timeline_strerror(error));
+	return error;
 }
 
 /* Watches stdout meanwhile, so that `tail -f | head` ends even if nothing more is recorded. */

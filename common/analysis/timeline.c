@@ -4,11 +4,14 @@
  */
 #include "common/analysis/timeline.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "common/analysis/timeline_index.h"
 #include "common/util/base.h"
 #include "common/util/heap.h"
+
+#define HELD_BYTES_MAX (UINT64_C(1) << 30)
 
 struct timeline {
 	struct timeline_index index;
@@ -24,6 +27,7 @@ struct queued {
 struct play {
 	const struct timeline_options *options;
 	struct heap queue;
+	uint64_t held;  /* the bytes of its lines */
 	size_t last;    /* as asked for */
 	int64_t cutoff; /* the lines asked for are known to have at least this key */
 };
@@ -49,6 +53,13 @@ void timeline_free(struct timeline *timeline)
 int timeline_scan(struct timeline *timeline, const char *path)
 {
 	return timeline_index_scan(&timeline->index, path);
+}
+
+const char *timeline_strerror(int error)
+{
+	if (error == -E2BIG)
+		return "sorting them takes more than 1 GiB of memory; choose fewer with --since and --until";
+	return strerror(-error);
 }
 
 static bool queued_before(const void *left, const void *right)
@@ -111,6 +122,20 @@ static bool is_wanted(const struct play *play, int64_t ts, int64_t key)
 	return key >= play->cutoff && ts >= play->options->since && ts <= play->options->until;
 }
 
+static size_t queued_size(struct queued *queued)
+{
+	return malloc_usable_size(queued) + malloc_usable_size(queued->line.entry.name) +
+	       malloc_usable_size(queued->line.value.name);
+}
+
+static void drop_first(struct play *play)
+{
+	struct queued *first = heap_pop(&play->queue);
+
+	play->held -= queued_size(first);
+	queued_free(first);
+}
+
 /* Takes the line. When only the last ones are asked for, the queue holds no more than those. */
 static int enqueue(struct play *play, struct queued *queued)
 {
@@ -118,11 +143,12 @@ static int enqueue(struct play *play, struct queued *queued)
 		queued_free(queued);
 		return -ENOMEM;
 	}
+	play->held += queued_size(queued);
 	if (play->queue.count > play->last)
-		queued_free(heap_pop(&play->queue));
+		drop_first(play);
 	if (play->queue.count == play->last)
 		play->cutoff = ((struct queued *)heap_peek(&play->queue))->key;
-	return 0;
+	return play->held > HELD_BYTES_MAX ? -E2BIG : 0;
 }
 
 static int add_record(struct play *play, const Pb__Report *names, const struct stored_chunk *chunk,
@@ -230,7 +256,7 @@ static int give_lines(struct play *play, const struct indexed_chunk *next,
 	while (result >= 0 && (first = heap_peek(&play->queue)) &&
 	       (!next || first->key < next->first_key)) {
 		result = listener(user, &first->line);
-		queued_free(heap_pop(&play->queue));
+		drop_first(play);
 	}
 	return result;
 }

@@ -48,5 +48,10 @@ void timeline_free(struct timeline *timeline);
 
 /* Notes the chunks that the file has gained since its last scan. An unreadable file is damage. */
 int timeline_scan(struct timeline *timeline, const char *path);
-/* Gives the last lines of what was noted since the last play; all of them, for SIZE_MAX. */
+/*
+ * Gives the last lines of what was noted since the last play; all of them, for SIZE_MAX. Fails with
+ * -E2BIG if too many have to be in memory together.
+ */
 int timeline_play(struct timeline *timeline, size_t last, timeline_listener *listener, void *user);
+/* The words for that error, or for any other. */
+const char *timeline_strerror(int error);

@@ -163,6 +163,19 @@ TEST(oversized_files, the_largest_chunk_is_read_within_the_cap)
 	cr_assert_gt(line_count(tail->out), CHUNK_RECORDS_MAX, "%s", tail->err);
 }
 
+TEST(oversized_files, too_many_lines_of_one_moment_are_refused_and_the_last_ones_are_given)
+{
+	CLEANUP(buffer_free) struct buffer frames = { 0 };
+	const char *path;
+
+	for (int i = 0; i < 16; i++)
+		put_chunk(&frames, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX);
+	path = snapshot_with(&frames);
+	assert_contains(process_expect(cli("tail", "-n", "all", path), 1)->err,
+			"more than 1 GiB of memory");
+	assert_int(json_length(cli_json("tail", "-n", "5", path), ""), 5);
+}
+
 TEST(oversized_files, a_blob_that_expands_hugely)
 {
 	static const uint64_t stated_sizes[] = { 4 * GIB, 100 };
