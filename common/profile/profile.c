@@ -57,7 +57,7 @@ static struct row *root_of(struct profile *profile, const struct known_process *
 	if (!profile->by_thread)
 		return &rows->root;
 	row = rows_child(rows, &rows->root, ROW_THREAD, NULL, key_of(process, tid));
-	if (!row || (rows->overflowed && row->tid != tid))
+	if (!row || row->is_rest)
 		return row;
 	row->pid = process->info->pid;
 	row->tid = tid;

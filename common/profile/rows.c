@@ -23,13 +23,14 @@ struct row *rows_child(struct rows *rows, struct row *parent, enum row_kind kind
 		       const struct function_name *name, uint64_t id)
 {
 	uint64_t key = key_of(parent, kind, kind == ROW_THREAD ? id : (uintptr_t)name);
+	bool is_rest = rows->by_key.count >= ROWS_MAX || parent->depth >= ROW_DEPTH_MAX;
 	struct row *row = map_get(&rows->by_key, key);
 
 	if (row)
 		return row;
-	if (kind == ROW_SPAN && parent->kind == ROW_SPAN && !parent->name)
+	if (kind == ROW_SPAN && parent->kind == ROW_SPAN && parent->is_rest)
 		return parent;
-	if (rows->by_key.count >= ROWS_MAX || parent->depth >= ROW_DEPTH_MAX) {
+	if (is_rest) {
 		rows->overflowed = true;
 		name = NULL;
 		key = key_of(parent, kind, 0);
@@ -41,7 +42,11 @@ struct row *rows_child(struct rows *rows, struct row *parent, enum row_kind kind
 	    ARENA_APPEND(&rows->arena, parent, children, row) < 0)
 		return NULL;
 	*row = (struct row){
-		.kind = kind, .name = name, .parent = parent, .depth = parent->depth + 1
+		.kind = kind,
+		.is_rest = is_rest,
+		.name = name,
+		.parent = parent,
+		.depth = parent->depth + 1,
 	};
 	return row;
 }

@@ -14,8 +14,8 @@ enum row_kind {
 
 struct row {
 	enum row_kind kind;
-	const struct function_name
-		*name; /* NULL for a nameless thread, or for all past the limits */
+	bool is_rest; /* it stands for all of its parent's that are past the limits */
+	const struct function_name *name; /* NULL then, and for a nameless thread */
 	struct row *parent;
 	struct row **children; /* after rows_sort(), the most costly first */
 	size_t n_children;

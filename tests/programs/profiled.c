@@ -81,6 +81,28 @@ static void serve_twice(void)
 	serve((char *)"main");
 }
 
+/* Deeper than a profile's tree can be. */
+static void *nest(void *name)
+{
+	pthread_setname_np(pthread_self(), name);
+	for (int i = 0; i < 100; i++) {
+		FREC_BEGIN("ping");
+		FREC_BEGIN("pong");
+	}
+	for (int i = 0; i < 200; i++)
+		FREC_END();
+	return NULL;
+}
+
+static void nest_twice(void)
+{
+	pthread_t other;
+
+	pthread_create(&other, NULL, nest, (char *)"other");
+	pthread_join(other, NULL);
+	nest((char *)"main");
+}
+
 static long cpu_ms(void)
 {
 	struct timespec now;
@@ -188,6 +210,8 @@ int main(int argc, char **argv)
 		hold_at_root(aborts);
 	else if (strcmp(mode, "spans") == 0)
 		serve_twice();
+	else if (strcmp(mode, "deep") == 0)
+		nest_twice();
 	else if (strcmp(mode, "burn") == 0)
 		burn();
 	else if (strcmp(mode, "flood") == 0)

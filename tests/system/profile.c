@@ -55,6 +55,21 @@ TEST(profile, makes_a_tree_for_each_thread)
 	assert_contains(cli_ok("profile", "--tree")->out, "      leaf\n");
 }
 
+TEST(profile, a_tree_that_is_too_deep_costs_no_thread_its_name)
+{
+	struct process *profile;
+
+	for (int i = 0; i < 2; i++)
+		cli_ok("run", PROFILED, "deep");
+	profile = cli_ok("profile", "--tree", "--by-thread");
+	assert_contains(profile->err, "too deep");
+	for (const char *const *name = LIST("thread main[", "thread other["); *name; name++) {
+		const char *first = strstr(profile->out, *name);
+
+		cr_assert(first && strstr(first + 1, *name), "%s", profile->out);
+	}
+}
+
 TEST(profile, an_open_span_lasts_until_the_snapshot_and_has_no_percentiles)
 {
 	json_object *doomed;
