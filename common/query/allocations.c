@@ -68,6 +68,7 @@ struct pending {
 struct blocks {
 	struct cursor cursor;
 	struct map pending;    /* by the address of the census's process */
+	size_t unfinished;     /* of those */
 	struct pending *ready; /* one of them; its table is freed after its last row */
 	size_t next;           /* in its table, or in the snapshot's selection */
 
@@ -126,6 +127,7 @@ static bool next_of_ready(struct blocks *blocks)
 
 static void make_ready(struct blocks *blocks, struct pending *pending)
 {
+	blocks->unfinished--;
 	blocks->ready = pending;
 	blocks->process = blocks->cursor.scan.chunk.process;
 	blocks->next = 0;
@@ -156,6 +158,7 @@ static int take_chunk(struct blocks *blocks)
 			free(pending);
 			return -ENOMEM;
 		}
+		blocks->unfinished++;
 	}
 	r = replay_chunk(&pending->replay, scan->reader, &scan->chunk);
 	if (r == 0 && ++pending->chunks == process->chunks)
@@ -172,6 +175,9 @@ static int next_of_windows(struct blocks *blocks)
 		if (blocks->ready)
 			replay_free(&TAKE(blocks->ready)->replay);
 		r = scan_next_chunk(scan);
+		if (r == 0 && blocks->unfinished)
+			scan->dataset->caveat =
+				"some allocations are not known: a window was trimmed during the query";
 		if (r <= 0)
 			return r;
 		r = take_chunk(blocks);

@@ -1,4 +1,4 @@
-/* A query over a window that is written to while its rows are read. */
+/* A query over windows that are written to or trimmed while their rows are read. */
 #include "common/query/query.h"
 #include "proto/file/chunk_encoder.h"
 #include "tests/support/script.h"
@@ -71,4 +71,29 @@ TEST(query_growing, an_address_has_one_row_of_allocations)
 	assert_int(query_cell(query, 0).integer, 4096);
 	allocate(&file, path, 1);
 	assert_int(query_step(query), 0);
+}
+
+TEST(query_growing, allocations_that_a_trim_cuts_short_are_said_to_be_missing)
+{
+	char *paths[] = { textf("%s", sandbox_path("1.frw")), textf("%s", sandbox_path("2.frw")) };
+	const struct path_list files = { paths, 2, 2 }, none = { 0 };
+	const struct query_input input = { .files = &files,
+					   .snapshots = &none,
+					   .until = INT64_MAX };
+	CLEANUP(query_freep) struct query *query = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		CLEANUP(buffer_free) struct buffer file = { 0 };
+
+		start_window(&file);
+		allocate(&file, paths[i], i);
+	}
+	assert_int(query_new(&input, &query), 0);
+	assert_int(query_prepare(query,
+				 "SELECT pid FROM processes UNION ALL SELECT pid FROM allocations"),
+		   0);
+	assert_int(query_step(query), 1);
+	assert_int(unlink(paths[1]), 0);
+	assert_int(query_step(query), 0);
+	assert_contains(query_caveat(query), "trimmed during the query");
 }
