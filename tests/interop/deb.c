@@ -48,8 +48,10 @@ static void install(void)
 	inside_ok("dpkg", "--install", "/old.deb");
 	inside_ok("test", "-f", "/usr/share/man/man1/flightrec.1.gz");
 	inside_ok("test", "-f", "/usr/share/flightrec/flightrec-gdb.py");
-	cr_assert_str_eq(within("stat -c '%U:%G %a' /var/lib/flightrec"),
-			 "flightrec:flightrec 750\n");
+	/* A service that was never switched on is not missed. */
+	cr_assert_str_eq(within("HOME=/none setpriv --reuid=65534 --regid=65534 --clear-groups"
+				" flightrec list 2>&1"),
+			 "flightrec: no snapshots\n");
 	cr_assert_str_eq(machine_property("flightrecd.socket", "ActiveState"), "inactive");
 	inside_ok("systemctl", "enable", "--now", "flightrecd.socket");
 }
@@ -88,6 +90,8 @@ TEST(deb, installs_upgrades_and_purges)
 	boot_debian();
 	install();
 	start_recorded_service();
+	cr_assert_str_eq(within("stat -c '%U:%G %a' /var/lib/flightrec"),
+			 "flightrec:flightrec 750\n");
 	upgrade();
 
 	/* The new recorder has the program that the old one took, and the edited settings. */
