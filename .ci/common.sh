@@ -7,8 +7,9 @@ build_packages=(gcc libc6-dev cmake ninja-build pkg-config liburing-dev libproto
 	protobuf-c-compiler libzstd-dev libsqlite3-dev libjson-c-dev libdw-dev libcapstone-dev zlib1g-dev
 	clang bpftool libbpf-dev libinih-dev libsystemd-dev libssl-dev libcurl4-openssl-dev)
 test_packages=("${build_packages[@]}" g++ libcriterion-dev spin python3 libjemalloc2 libcap2-bin
-	iproute2 systemd systemd-container man-db bash-completion openssl time libclang-rt-dev)
-interop_packages=("${test_packages[@]}" sqlite3 strace tar rustc golang-go git make python3 nodejs
+	iproute2 systemd systemd-container man-db bash-completion openssl time libclang-rt-dev strace
+	libdebuginfod1)
+interop_packages=("${test_packages[@]}" sqlite3 tar rustc golang-go git make nodejs
 	default-jdk-headless redis-server redis-tools nginx wrk curl dpkg-dev file openssh-server
 	chromium protobuf-compiler gdb libhalide14-0-dev libstb-dev python3-numpy clickhouse-server
 	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
