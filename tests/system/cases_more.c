@@ -247,6 +247,11 @@ CASE(no_finding, for_a_fault_that_the_program_got_over)
 	cr_assert_null(json_at(report, "fault_address"));
 }
 
+CASE(no_finding, for_an_abort_whose_map_is_too_long_to_save_but_it_has_its_stack)
+{
+	assert_faulted_in(mishap(setup, "abort_among_mappings", NULL), "abort_among_mappings main");
+}
+
 TEST(no_finding, for_an_invalid_free_but_its_message_is_shown)
 {
 	mishap(SETUP_UNPRIVILEGED, "free_invalid", NULL);

@@ -17,7 +17,6 @@ struct capture {
 	Pb__Mapping **mappings;
 	size_t n_mappings;
 	bool mappings_are_current;
-	bool mappings_are_hearsay; /* the client's word: the recorder opens no file by them */
 	Pb__Fault *fault;
 	Pb__Sender *sender;
 	char **notes;

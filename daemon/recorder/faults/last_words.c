@@ -1,8 +1,11 @@
 #include "daemon/recorder/faults/last_words.h"
 
+#include <limits.h>
 #include <signal.h>
 
 #include "common/util/base.h"
+
+#define MAPS_LINE_MAX (PATH_MAX + 128)
 
 static const struct segment_fault *saved_fault(const struct client *client)
 {
@@ -74,6 +77,7 @@ int last_words_read(const struct client *client, struct capture *capture)
 	maps_size = peek(&saved->maps_size);
 	if (capture->mappings_are_current || maps_size == 0)
 		return 0;
-	capture->mappings_are_current = capture->mappings_are_hearsay = true;
+	/* With no room for another line it may be cut short, and the libraries come last. */
+	capture->mappings_are_current = maps_size + MAPS_LINE_MAX <= sizeof(saved->maps);
 	return capture_parse_maps(capture, saved->maps, MIN(maps_size, sizeof(saved->maps)));
 }

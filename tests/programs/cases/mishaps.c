@@ -368,6 +368,16 @@ FRAME void crash_in_crowd(void)
 	touch((char *)(uintptr_t)zero);
 }
 
+/* Neighbours differ, so that each page is a line of the map. */
+FRAME void abort_among_mappings(void)
+{
+	for (int i = 0; i < 8000; i++)
+		if (mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			 0) == MAP_FAILED)
+			exit(2);
+	abort();
+}
+
 #define MISHAP(name)        \
 	{                   \
 #name, name \
@@ -399,6 +409,7 @@ int main(int argc, char **argv)
 		MISHAP(cycle_with_deadline),
 		MISHAP(lock_twice),
 		MISHAP(crash_in_crowd),
+		MISHAP(abort_among_mappings),
 		MISHAP(hand_lock_over),
 		MISHAP(wait_holding_another),
 		MISHAP(read_far_field),
