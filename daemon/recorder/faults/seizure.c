@@ -29,6 +29,9 @@
 /* A step can block for good: on an exec that waits for a thread that we hold, or on a page. */
 #define STEP_SECONDS 2
 #define MAPS_SIZE_MAX (64 << 20)
+/* Without a guard page above it, even a shallow stack gives all that is asked for. */
+#define LONG_STACKS_TOTAL (64 << 20)
+#define SHORT_STACK_SIZE (8 << 10)
 
 enum hold {
 	HOLD_NONE,
@@ -48,6 +51,7 @@ struct seizure {
 	struct capture *capture;
 	struct held *threads;
 	size_t count, awaited;
+	size_t stack_bytes; /* copied so far */
 	int error;
 	int refusal; /* the errno of a refused thread, with what /proc said of it */
 	struct task refused;
@@ -78,11 +82,10 @@ static size_t order_registers(const struct user_regs_struct *from, uint64_t *to)
 }
 #endif
 
-static bool read_stack(pid_t tid, uint64_t start, Pb__ThreadState *state)
+static bool read_stack(pid_t tid, uint64_t start, size_t most, Pb__ThreadState *state)
 {
 	static uint8_t stack[FAULT_STACK_MAX];
-	struct iovec to = { stack, sizeof(stack) },
-		     from = { (void *)(uintptr_t)start, sizeof(stack) };
+	struct iovec to = { stack, most }, from = { (void *)(uintptr_t)start, most };
 	ssize_t size = process_vm_readv(tid, &to, 1, &from, 1, 0);
 
 	if (size <= 0)
@@ -93,8 +96,9 @@ static bool read_stack(pid_t tid, uint64_t start, Pb__ThreadState *state)
 }
 
 /* A 32-bit thread has a smaller set of registers, and is left without. */
-static void read_context(pid_t tid, Pb__ThreadState *state)
+static void read_context(struct seizure *seizure, pid_t tid, Pb__ThreadState *state)
 {
+	size_t most = seizure->stack_bytes < LONG_STACKS_TOTAL ? FAULT_STACK_MAX : SHORT_STACK_SIZE;
 	struct user_regs_struct registers;
 	struct iovec room = { &registers, sizeof(registers) };
 
@@ -102,8 +106,9 @@ static void read_context(pid_t tid, Pb__ThreadState *state)
 	    room.iov_len != sizeof(registers))
 		return;
 	state->n_registers = order_registers(&registers, state->registers);
-	if (!read_stack(tid, state->registers[STACK_POINTER] - FAULT_RED_ZONE, state))
-		read_stack(tid, state->registers[STACK_POINTER], state);
+	if (!read_stack(tid, state->registers[STACK_POINTER] - FAULT_RED_ZONE, most, state))
+		read_stack(tid, state->registers[STACK_POINTER], most, state);
+	seizure->stack_bytes += state->stack.len;
 }
 
 static void read_name(int process, pid_t tid, char name[THREAD_NAME_SIZE])
@@ -137,7 +142,7 @@ static void add_thread(struct seizure *seizure, const struct held *thread)
 		seizure->refusal = EPERM;
 		seizure->refused = task;
 	} else if (thread->hold == HOLD_STOPPED) {
-		read_context(thread->tid, &state);
+		read_context(seizure, thread->tid, &state);
 	}
 	if (capture_add_thread(seizure->capture, &state) < 0)
 		seizure->error = -ENOMEM;
