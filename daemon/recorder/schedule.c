@@ -5,6 +5,7 @@
 #include "common/util/base.h"
 #include "common/util/os.h"
 #include "daemon/recorder/drain/quiet.h"
+#include "daemon/recorder/reaper.h"
 #include "daemon/recorder/recorder_parts.h"
 #include "daemon/recorder/rules/rule_summary.h"
 
@@ -99,6 +100,7 @@ static void on_flush(void *user)
 	loop_timer_arm(recorder->flush_timer, recorder->options.settings->store_flush);
 	witness_catch_up(&recorder->witness);
 	witness_tend(&recorder->witness);
+	reaper_tend();
 	shelf_recover(&recorder->workshop.shelf);
 	TAILQ_FOREACH(subject, &recorder->living, link)
 		flush_subject(subject, place++ % turns == 0);

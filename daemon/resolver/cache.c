@@ -5,6 +5,7 @@
 
 #include "common/util/map.h"
 #include "common/util/os.h"
+#include "proto/file/unpack.h"
 
 #define CACHE_VERSION 1 /* changes with the way that names are made */
 #define SLOT_SIZE 1024
@@ -57,7 +58,7 @@ Pb__Symbol *cache_get(const struct cache *cache, ProtobufCBinaryData build_id, u
 	    memcmp(&slot.key, &key, sizeof(key)) != 0 || slot.checksum != checksum(&slot) ||
 	    slot.size > sizeof(slot.symbol))
 		return NULL;
-	return pb__symbol__unpack(NULL, slot.size, slot.symbol);
+	return message_unpack_or_null(&pb__symbol__descriptor, slot.symbol, slot.size);
 }
 
 void cache_put(const struct cache *cache, ProtobufCBinaryData build_id, uint64_t address,

@@ -10,6 +10,7 @@
 #include "daemon/resolver/namer.h"
 #include "daemon/resolver/need.h"
 #include "proto/file/names.pb-c.h"
+#include "proto/file/unpack.h"
 
 static struct module *open_module(const Pb__NameQuestion *question)
 {
@@ -55,7 +56,8 @@ int lookup_serve(int fd)
 		return error;
 	debug_file_configure("/usr/lib/debug", "");
 	while ((size = recv(fd, packet, sizeof(packet), 0)) > 0) {
-		Pb__NameQuestion *question = pb__name_question__unpack(NULL, (size_t)size, packet);
+		Pb__NameQuestion *question = message_unpack_or_null(&pb__name_question__descriptor,
+								    packet, (size_t)size);
 		Pb__Symbol symbol;
 
 		if (!question)

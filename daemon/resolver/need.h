@@ -12,7 +12,8 @@ extern struct arena lasting;
 void *need(void *allocation);
 void need_success(int result);
 
-/* The message that is all of a file; NULL if it is empty or malformed. fd can be -1. */
+/* The message that is all of a file of the recorder's; NULL if it is empty or malformed. fd can be
+ * -1. */
 void *unpack_file(int fd, const ProtobufCMessageDescriptor *descriptor);
 
 #define NEW(type) ((type *)need(arena_allocate(&lasting, sizeof(type))))

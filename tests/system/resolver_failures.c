@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "common/store/frames.h"
+#include "proto/wire/fleet.pb-c.h"
 #include "tests/system/resolver.h"
 
 #define CANARY "canary-on-the-stack"
@@ -90,6 +91,49 @@ TEST(resolver, a_killed_one_costs_only_the_stacks)
 TEST(resolver, one_that_hangs_costs_only_the_stacks)
 {
 	check_unresolved("exec sleep 600", "the resolver took more than 10 s");
+}
+
+static void attach_lingerer(void)
+{
+	struct process *lingerer = spawn(PROGRAM("lingerer"));
+
+	process_await_output(lingerer, "ready");
+	cli_ok("attach", textf("%d", lingerer->pid));
+}
+
+TEST(resolver, one_whose_asker_has_left_leaves_no_zombie)
+{
+	const char *told = sandbox_path("pid"), *folder;
+	struct process *asker;
+
+	file_write(told, "", 0);
+	start_with_resolver(textf("echo $$ >%s; exec sleep 600", told));
+	attach_lingerer();
+	asker = spawn(FLIGHTREC, "stacks", "--timeout", "1min");
+	WAIT_UNTIL(strchr(file_read(told, NULL), '\n'));
+	folder = textf("/proc/%ld", strtol(file_read(told, NULL), NULL, 10));
+	process_kill(asker, SIGKILL);
+	WAIT_UNTIL(access(folder, F_OK) < 0);
+}
+
+TEST(resolver, an_answer_that_swells_in_memory_is_refused)
+{
+	static Pb__StackNote *notes[500000];
+	static uint8_t packed[sizeof(notes)];
+	Pb__FleetAnswer answer = PB__FLEET_ANSWER__INIT;
+	Pb__StackNote empty = PB__STACK_NOTE__INIT;
+	Pb__Stacks stacks = PB__STACKS__INIT;
+
+	while (stacks.n_notes < ARRAY_SIZE(notes))
+		notes[stacks.n_notes++] = &empty;
+	stacks.notes = notes;
+	answer.stacks = &stacks;
+	file_write(sandbox_path("answer"), packed, pb__fleet_answer__pack(&answer, packed));
+	start_with_resolver(textf("for word; do case $word in --output=*) "
+				  "cat %s >/dev/fd/${word#*=};; esac; done",
+				  sandbox_path("answer")));
+	attach_lingerer();
+	assert_contains(cli("stacks", "--json")->out, "the resolver gave no answer");
 }
 
 /* Kills the recorder while a snapshot waits for its resolver. */

@@ -6,6 +6,7 @@
 #include "common/util/os.h"
 #include "daemon/recorder/recorder_parts.h"
 #include "proto/file/sittings.pb-c.h"
+#include "proto/file/unpack.h"
 #include "proto/wire/framing.h"
 
 #define PROCESSES_MAX 256
@@ -114,5 +115,5 @@ Pb__FleetAnswer *batch_read_answer(const struct batch *batch)
 
 	if (!packed || read_at(batch->output, packed, (size_t)size, 0) != size)
 		return NULL;
-	return pb__fleet_answer__unpack(NULL, (size_t)size, packed);
+	return message_unpack_or_null(&pb__fleet_answer__descriptor, packed, (size_t)size);
 }

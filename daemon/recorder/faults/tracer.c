@@ -20,6 +20,7 @@
 #include "common/util/os.h"
 #include "daemon/recorder/faults/seizure.h"
 #include "daemon/recorder/procfs/task.h"
+#include "daemon/recorder/reaper.h"
 
 struct tracer {
 	pid_t pid; /* 0 once it is reaped */
@@ -201,6 +202,7 @@ bool tracer_is_idle(const struct tracer *tracer)
 	return tracer && tracer->pid > 0 && !tracer->exit_source;
 }
 
+/* Our own child packed it, and message_unpack() would refuse that of a very large process. */
 static int unpack_capture(const char *data, size_t size, struct capture *capture)
 {
 	Pb__Capture *message = pb__capture__unpack(NULL, size, (const uint8_t *)data);
@@ -241,7 +243,9 @@ void tracer_free(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	if (tracer->pid > 0) {
+	if (tracer->pid > 0 && tracer->exit_source) {
+		reaper_dispose(tracer->pid);
+	} else if (tracer->pid > 0) {
 		kill(tracer->pid, SIGKILL);
 		waitpid(tracer->pid, NULL, 0);
 	}

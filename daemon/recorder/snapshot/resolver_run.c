@@ -16,6 +16,7 @@
 #include "common/util/names.h"
 #include "common/util/os.h"
 #include "common/util/path.h"
+#include "daemon/recorder/reaper.h"
 
 #define PATIENCE_S 10
 #define DYING_TIME_NS NS_PER_S
@@ -147,8 +148,7 @@ void resolver_run_stop(struct resolver_run *run)
 	loop_source_free(TAKE(run->timer));
 	if (!run->pid)
 		return;
-	if (waitpid(run->pid, NULL, WNOHANG) == 0)
-		kill(run->pid, SIGKILL);
+	reaper_dispose(run->pid);
 	close_descriptor(&run->pidfd);
 	run->pid = 0;
 }
