@@ -167,10 +167,13 @@ TEST(hooks, a_recorder_in_a_namespace_uses_its_own_numbers)
 
 	require_root();
 	run("unshare", "--pid", "--fork", "--mount-proc", FLIGHTREC, "run", "sh", "-c",
-	    "\"$0\" wait | { read pid word; echo $pid >pid; kill -9 $pid; }", BARE);
+	    "\"$0\" wait | { read pid word; echo $pid >pid; "
+	    "read own rest </proc/self/stat; echo $own >killer; kill -9 $pid; }",
+	    BARE);
 	report = case_report("killed", NULL);
 	assert_int(json_int(report, "pid"), strtol(file_read(sandbox_path("pid"), NULL), NULL, 10));
-	cr_assert_lt(llabs(json_int(report, "killed_by/pid") - json_int(report, "pid")), 3);
+	assert_int(json_int(report, "killed_by/pid"),
+		   strtol(file_read(sandbox_path("killer"), NULL), NULL, 10));
 	cr_assert_str_eq(json_text(report, "killed_by/comm"), "sh");
 }
 
