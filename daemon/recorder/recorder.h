@@ -68,7 +68,7 @@ bool recorder_is_watching(const struct recorder *recorder, const struct peer *pe
 /*
  * Snapshots a live process or, for NULL, all that the viewer may look into. Returns how often
  * on_taken will be called; -ENOENT if the process is not watched, -EPERM if it is not the viewer's,
- * -ENOMSG if the trigger is off.
+ * -ENOMSG if the trigger is off, -EUSERS past limits.snapshots.
  */
 int recorder_snapshot(struct recorder *recorder, const struct peer *peer,
 		      const struct snapshot_wish *wish);

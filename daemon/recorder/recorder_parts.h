@@ -1,4 +1,4 @@
-/* The recorder's inside, for the files that make it up: recorder, roster, schedule and census. */
+/* The recorder's inside, for the files of this folder and those below it. */
 #pragma once
 
 #include "daemon/recorder/faults/witness.h"

@@ -124,10 +124,8 @@ int recorder_watch(struct recorder *recorder, const struct peer *peer, const cha
 		return error;
 	subject_follow_cgroup(subject);
 	subject_remember_map(subject);
-	free(subject->exe);
-	subject->exe = strdup(exe);
 	keeper_touch(subject);
-	return subject->exe ? 0 : -ENOMEM;
+	return subject_rename(subject, exe);
 }
 
 void roster_on_start(void *user, const struct peer *peer, bool execed)

@@ -181,6 +181,25 @@ struct client *subject_newest_client(const struct subject *subject)
 	return subject->client_count ? subject->clients[subject->client_count - 1] : NULL;
 }
 
+void subject_remove_client(struct subject *subject, size_t index)
+{
+	client_free(subject->clients[index]);
+	for (subject->client_count--; index < subject->client_count; index++)
+		subject->clients[index] = subject->clients[index + 1];
+	subject->resting_signs = 0;
+}
+
+int subject_rename(struct subject *subject, const char *exe)
+{
+	char *copy = strdup(exe);
+
+	if (!copy)
+		return -ENOMEM;
+	free(subject->exe);
+	subject->exe = copy;
+	return 0;
+}
+
 bool subject_has_segment(const struct subject *subject, ino_t inode)
 {
 	for (size_t i = 0; i < subject->client_count; i++)

@@ -60,6 +60,10 @@ bool subject_has_segment(const struct subject *subject, ino_t inode);
 struct client *subject_newest_client(const struct subject *subject);
 /* Takes the client, on success. */
 int subject_add_client(struct subject *subject, struct client *client);
+/* Frees the client. */
+void subject_remove_client(struct subject *subject, size_t index);
+/* Sets exe, which on failure stays as it was. */
+int subject_rename(struct subject *subject, const char *exe);
 /* Takes the snapshots that were asked for, and drains: for DRAIN_BACKLOG, only a large backlog. */
 void subject_serve(struct subject *subject, enum drain_mode mode);
 void subject_serve_requests(struct subject *subject, struct client *client, bool all);

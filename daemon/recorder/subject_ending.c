@@ -36,11 +36,8 @@ static void end_by_exec(struct subject *subject, size_t index, int64_t time)
 	empty_client(subject, client);
 	if (client->is_behind || output_ending(client, &ending) < 0)
 		output_give_up(client);
-	client_free(client);
-	subject->resting_signs = 0;
+	subject_remove_client(subject, index);
 	keeper_touch(subject);
-	for (subject->client_count--; index < subject->client_count; index++)
-		subject->clients[index] = subject->clients[index + 1];
 }
 
 /* A client that we may not look for stays while there is room: it may still be recording. */
@@ -85,8 +82,7 @@ void subject_notice_exec(struct subject *subject)
 			continue;
 		subject->started = clock_ns(CLOCK_REALTIME);
 		end_by_exec(subject, i, subject->started);
-		free(subject->exe);
-		subject->exe = strdup(exe);
+		subject_rename(subject, exe);
 		subject_check_secrecy(subject);
 	}
 }

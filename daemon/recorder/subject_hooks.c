@@ -10,16 +10,6 @@
 
 #define MAP_SIZE_MAX (1u << 20)
 
-static void rename_subject(struct subject *subject, const char *exe)
-{
-	char *copy = strdup(exe);
-
-	if (!copy)
-		return;
-	free(subject->exe);
-	subject->exe = copy;
-}
-
 /* A client has a table of its modules, which is never out of date. */
 void subject_remember_map(struct subject *subject)
 {
@@ -64,7 +54,7 @@ void subject_note_start(struct subject *subject, bool execed)
 	}
 	if (subject->client_count || procfs_exe(subject->watch.peer.pid, exe) < 0)
 		return;
-	rename_subject(subject, exe);
+	subject_rename(subject, exe);
 	subject_remember_map(subject);
 }
 
@@ -107,7 +97,7 @@ void subject_take_death(struct subject *subject, struct death *death)
 	subject->watch.peer.uid = death->uid;
 	subject->has_last_exe = *death->code.path != 0;
 	if (!subject->exe || subject->has_last_exe)
-		rename_subject(subject, death->exe);
+		subject_rename(subject, death->exe);
 	capture_free(&subject->death);
 	subject->death = death->capture;
 	death->capture = (struct capture){ 0 };

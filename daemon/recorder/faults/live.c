@@ -45,11 +45,11 @@ static void answer(struct live_job *job, const char *path)
 /* The slots are read before the stop, which makes some calls return. */
 static void fix_moment(struct live_job *job)
 {
-	struct subject *subject = job->subject;
+	const struct client *newest = subject_newest_client(job->subject);
 
 	job->time = clock_ns(CLOCK_REALTIME);
-	if (subject->client_count)
-		sightings_take(&job->sightings, subject->clients[subject->client_count - 1]);
+	if (newest)
+		sightings_take(&job->sightings, newest);
 }
 
 static void note_failure(struct capture *capture, int error)
@@ -65,11 +65,10 @@ static void note_failure(struct capture *capture, int error)
 /* The snapshot is that of the newest client, which can be of another uid than the first. */
 static bool is_restricted(struct subject *subject)
 {
-	struct client *newest;
+	struct client *newest = subject_newest_client(subject);
 
-	if (!subject->client_count)
+	if (!newest)
 		return subject_check_secrecy(subject);
-	newest = subject->clients[subject->client_count - 1];
 	client_check_secrecy(newest);
 	return newest->info.restricted;
 }
@@ -219,7 +218,7 @@ int live_order(struct live *live, struct subject *subject, const struct live_ord
 
 int live_check_viewer(const struct subject *subject, uid_t viewer)
 {
-	size_t count = subject->client_count;
+	struct client *newest = subject_newest_client(subject);
 	pid_t pid;
 	AUTO_CLOSE int process = task_open_process(subject->watch.peer.pidfd, &pid);
 	struct task task;
@@ -228,8 +227,8 @@ int live_check_viewer(const struct subject *subject, uid_t viewer)
 		return -ESRCH;
 	if (!task_is_open_to(&task, viewer))
 		return -EPERM;
-	if (count)
-		return client_is_open_to(subject->clients[count - 1], viewer) ? 0 : -EPERM;
+	if (newest)
+		return client_is_open_to(newest, viewer) ? 0 : -EPERM;
 	return viewer == VIEWER_ALL || viewer == subject->watch.peer.uid ? 0 : -EPERM;
 }
 

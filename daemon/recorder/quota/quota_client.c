@@ -11,11 +11,8 @@ static uint64_t ledger_bytes(const struct ledger *ledger)
 
 static uint64_t history_bytes(const struct history *history)
 {
-	uint64_t bytes = history->capacity * sizeof(*history->chunks);
-
-	for (size_t i = history->count - history->unwritten; i < history->count; i++)
-		bytes += history->chunks[i].size;
-	return bytes;
+	return history->capacity * sizeof(*history->chunks) + history_unwritten_bytes(history) +
+	       history->whole_bytes;
 }
 
 /* A segment is sparse, so it counts with the pages that it has, not with its size. */
@@ -23,9 +20,8 @@ static uint64_t client_bytes(const struct client *client)
 {
 	uint64_t bytes = sizeof(*client) + segment_resident_bytes(&client->view) +
 			 tables_bytes(&client->tables) + ledger_bytes(&client->ledger) +
-			 history_bytes(&client->history) + client->history.whole_bytes +
-			 client->rules.held_bytes + latest_bytes(&client->latest) +
-			 blob_history_bytes(&client->blobs);
+			 history_bytes(&client->history) + client->rules.held_bytes +
+			 latest_bytes(&client->latest) + blob_history_bytes(&client->blobs);
 
 	for (size_t i = 0; i < client->lane_count; i++)
 		bytes += lane_bytes(client->lanes[i]);

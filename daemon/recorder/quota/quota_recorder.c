@@ -19,11 +19,8 @@ static bool release(struct subject *subject, struct client *client)
 		return false;
 	client_drain(client, DRAIN_ALL);
 	client_decline(client);
-	free(subject->exe);
-	subject->exe = strdup(client->info.exe);
-	client_free(client);
-	for (subject->client_count--; at < subject->client_count; at++)
-		subject->clients[at] = subject->clients[at + 1];
+	subject_rename(subject, client->info.exe);
+	subject_remove_client(subject, at);
 	return true;
 }
 

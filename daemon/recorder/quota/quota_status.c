@@ -1,5 +1,6 @@
 #include "daemon/recorder/quota/quota_status.h"
 
+#include "common/store/store.h"
 #include "common/util/base.h"
 
 struct row {
@@ -46,7 +47,7 @@ int quota_describe(const struct quota *quota, uid_t viewer, Pb__Status *status)
 	MAP_FOREACH(entry, &quota->accounts) {
 		const struct account *account = entry->value;
 
-		if (viewer == 0 || viewer == account->uid)
+		if (viewer == VIEWER_ALL || viewer == account->uid)
 			status->users[status->n_users++] = row_fill(rows++, account);
 	}
 	qsort(status->users, status->n_users, sizeof(Pb__UserStatus *), compare_users);
