@@ -1,19 +1,7 @@
 #include "common/remote/dial.h"
 
 #include "common/net/client.h"
-#include "common/remote/connector.h"
 #include "common/util/os.h"
-
-int dial_connect(const struct address *address, int64_t deadline)
-{
-	AUTO_CLOSE int connector = connector_start(address, deadline);
-	int r;
-
-	if (connector < 0)
-		return connector;
-	r = poll_until(&(struct pollfd){ .fd = connector, .events = POLLIN }, 1, deadline);
-	return r < 0 ? r : connector_finish(connector);
-}
 
 int dial_turn(struct session *session, int64_t deadline)
 {
@@ -65,16 +53,4 @@ int dial_next(struct session *session, struct stream *stream, int64_t deadline, 
 	while ((r = stream_receive(stream, &pb__reply__descriptor, reply)) == -EAGAIN && !failure)
 		failure = dial_turn(session, deadline);
 	return r == -EAGAIN ? failure : r;
-}
-
-int dial_call(struct session *session, const Pb__Request *request, int64_t deadline,
-	      Pb__Reply **reply)
-{
-	CLEANUP(stream_closep) struct stream *stream = NULL;
-	int r = dial_request(session, request, deadline, &stream);
-
-	if (r < 0)
-		return r;
-	r = dial_next(session, stream, deadline, reply);
-	return r == 0 ? -ENODATA : MIN(r, 0);
 }

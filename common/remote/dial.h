@@ -4,14 +4,11 @@
  */
 #pragma once
 
-#include "common/remote/address.h"
 #include "common/remote/session.h"
 #include "proto/wire/control.pb-c.h"
 
 #define DIAL_FOREVER INT64_MAX
 
-/* Returns a connected socket, or fails as connector_finish(). */
-int dial_connect(const struct address *address, int64_t deadline);
 /* Waits for the handshake and the peer's Hello. */
 int dial_greet(struct session *session, int64_t deadline);
 /* One turn: flushes, waits for an event, and pumps. */
@@ -22,6 +19,3 @@ int dial_request(struct session *session, const Pb__Request *request, int64_t de
 		 struct stream **out);
 /* Waits for the next reply: 1, or 0 at the end, or fails as stream_receive(). */
 int dial_next(struct session *session, struct stream *stream, int64_t deadline, Pb__Reply **reply);
-/* A request that has one reply; -ENODATA if it gets none. The reply may hold an error. */
-int dial_call(struct session *session, const Pb__Request *request, int64_t deadline,
-	      Pb__Reply **reply);

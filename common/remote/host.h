@@ -8,6 +8,7 @@
 
 #include "common/net/client.h"
 #include "common/net/remote.h"
+#include "common/remote/address.h"
 #include "common/remote/dial.h"
 #include "common/remote/host_ssh.h"
 

@@ -23,7 +23,7 @@ struct stream {
 	size_t grant;       /* the part of that which it is yet to be told of */
 	size_t share;       /* of the session's window */
 	bool handed_out, released, wants_room;
-	bool ending, end_sent, close_sent;
+	bool ending, close_sent;
 	bool peer_ended, peer_closed;
 	struct buffer reason, peer_reason;
 };
@@ -88,6 +88,8 @@ void session_read(struct session *session);
 struct stream *stream_new(struct session *session, uint32_t number);
 void stream_free(struct stream *stream);
 bool stream_number_is_ours(const struct session *session, uint32_t number);
+/* As stream_send(), for a message of that size which the caller fills in. */
+int stream_add_message(struct stream *stream, size_t size, uint8_t **body);
 /* Room at the end of what has arrived, for the caller to fill and add to in.bytes.size. */
 uint8_t *stream_reserve_input(struct stream *stream, size_t size);
 /* Grants the peer more credit if it is running low. */

@@ -84,13 +84,12 @@ static size_t longest_received(const struct stream *stream)
 		       : options->message_max;
 }
 
-/* Queues a message of that size, for the caller to fill in. */
-static int add_message(struct stream *stream, size_t size, uint8_t **body)
+int stream_add_message(struct stream *stream, size_t size, uint8_t **body)
 {
 	uint32_t length = (uint32_t)size;
 	uint8_t *room;
 
-	if (stream->ending || stream_is_abandoned(stream))
+	if (stream_is_abandoned(stream))
 		return -EPIPE;
 	if (size > longest_sent(stream))
 		return -EMSGSIZE;
@@ -107,20 +106,10 @@ static int add_message(struct stream *stream, size_t size, uint8_t **body)
 int stream_send(struct stream *stream, const ProtobufCMessage *message)
 {
 	uint8_t *body;
-	int r = add_message(stream, protobuf_c_message_get_packed_size(message), &body);
+	int r = stream_add_message(stream, protobuf_c_message_get_packed_size(message), &body);
 
 	if (r == 0)
 		protobuf_c_message_pack(message, body);
-	return r;
-}
-
-int stream_send_bytes(struct stream *stream, const void *data, size_t size)
-{
-	uint8_t *body;
-	int r = add_message(stream, size, &body);
-
-	if (r == 0 && size)
-		memcpy(body, data, size);
 	return r;
 }
 
@@ -128,12 +117,6 @@ bool stream_has_room(struct stream *stream)
 {
 	stream->wants_room = queue_size(&stream->out) >= ROOM && !stream_is_abandoned(stream);
 	return !stream->wants_room;
-}
-
-void stream_end(struct stream *stream)
-{
-	stream->ending = true;
-	stream->session->unflushed = true;
 }
 
 uint8_t *stream_reserve_input(struct stream *stream, size_t size)
@@ -264,7 +247,6 @@ void stream_reset(struct stream *stream, const char *reason)
 		return;
 	if (reason)
 		buffer_append(&stream->reason, reason, strnlen(reason, PACKET_REASON_MAX));
-	stream->ending = false;
 	queue_drop(&stream->out);
 	release(stream);
 }
@@ -318,11 +300,9 @@ bool stream_emit(struct stream *stream, struct buffer *out)
 	emit_data(stream, out);
 	if (queue_size(&stream->out))
 		return out->size > before;
-	if (stream->ending && !stream->end_sent && !stream->peer_closed) {
-		packet_append(out, PACKET_END, stream->number, NULL, 0);
-		stream->end_sent = true;
-	}
 	if (stream->released) {
+		if (stream->ending && !stream->peer_closed)
+			packet_append(out, PACKET_END, stream->number, NULL, 0);
 		packet_append(out, PACKET_CLOSE, stream->number, stream->reason.data,
 			      stream->reason.size);
 		stream->close_sent = true;

@@ -20,14 +20,11 @@ struct stream;
  * takes, and -EPIPE once the peer has closed the stream or the session has ended.
  */
 int stream_send(struct stream *stream, const ProtobufCMessage *message);
-int stream_send_bytes(struct stream *stream, const void *data, size_t size);
 /*
  * Whether little is queued, or sending would fail. A sender of many messages sends while this
  * holds; when it holds again, the session's deadline comes at once.
  */
 bool stream_has_room(struct stream *stream);
-/* Says that nothing follows what is queued. Receiving goes on. */
-void stream_end(struct stream *stream);
 
 /*
  * 1 with the next message, which the caller frees; 0 at the peer's end; -EAGAIN; -ECONNABORTED if

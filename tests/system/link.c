@@ -2,6 +2,7 @@
 #include "tests/system/link.h"
 
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #define FLOOD 1500

@@ -1,4 +1,5 @@
 /* What the link and `flightrec serve` answer, seen through the protocol itself. */
+#include "tests/support/peer.h"
 #include "tests/system/link.h"
 
 #define ENDLESS "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
@@ -175,6 +176,6 @@ TEST(link_answers, a_peer_may_send_only_short_messages)
 
 	node_start(NULL);
 	assert_int(session_open(as_reader(), &stream), 0);
-	assert_int(stream_send_bytes(stream, message, sizeof(message)), -EMSGSIZE);
-	assert_int(stream_send_bytes(stream, message, sizeof(message) - 1), 0);
+	assert_int(peer_send(stream, message, sizeof(message)), -EMSGSIZE);
+	assert_int(peer_send(stream, message, sizeof(message) - 1), 0);
 }

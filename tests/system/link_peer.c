@@ -1,5 +1,6 @@
 #include "common/net/unix.h"
 #include "common/util/os.h"
+#include "tests/support/peer.h"
 #include "tests/system/link.h"
 
 #define REPLIES_MAX 4096
@@ -33,7 +34,7 @@ int connect_to(const char *address)
 	int fd;
 
 	assert_int(address_parse(address, &parsed), 0);
-	fd = dial_connect(&parsed, patience());
+	fd = peer_connect(&parsed, patience());
 	cr_assert_geq(fd, 0, "cannot connect to %s: %s", address, strerror(-fd));
 	return fd;
 }

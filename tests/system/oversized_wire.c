@@ -1,10 +1,10 @@
 /* Peers whose frames claim or unpack to far more than they send. */
 #include "common/net/unix.h"
-#include "common/remote/dial.h"
 #include "proto/file/varint.h"
 #include "proto/wire/framing.h"
 #include "proto/wire/packet.h"
 #include "proto/wire/remote.pb-c.h"
+#include "tests/support/peer.h"
 #include "tests/system/capped.h"
 #include "tests/system/far.h"
 
@@ -82,7 +82,7 @@ static const char *complaint_of(const char *verb, const struct buffer *reply)
 	assert_int(session_new(transport, &(struct session_options){ 0 }, &session), 0);
 	while (dial_turn(session, DIAL_FOREVER) == 0)
 		if ((stream = session_accept(session))) {
-			assert_int(stream_send_bytes(stream, reply->data, reply->size), 0);
+			assert_int(peer_send(stream, reply->data, reply->size), 0);
 			stream_close(stream);
 		}
 	session_free(session);

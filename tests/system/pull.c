@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/remote/dial.h"
+#include "tests/support/peer.h"
 #include "tests/system/far.h"
 
 static size_t count_of(json_object *files, const char *kind)
@@ -101,7 +101,7 @@ static void relay(struct port port, const char *host, size_t limit, int sockets[
 
 	assert_int(address_parse(host, &address), 0);
 	sockets[0] = port_accept(port);
-	sockets[1] = dial_connect(&address, deadline);
+	sockets[1] = peer_connect(&address, deadline);
 	assert_int(fcntl(sockets[1], F_SETFL, 0), 0);
 	while (limit > 0) {
 		struct pollfd fds[] = { { sockets[0], POLLIN, 0 }, { sockets[1], POLLIN, 0 } };

@@ -4,10 +4,10 @@
  */
 #include <glob.h>
 
-#include "common/remote/dial.h"
 #include "common/util/os.h"
 #include "proto/file/frame.h"
 #include "tests/support/certs.h"
+#include "tests/support/peer.h"
 #include "tests/support/port.h"
 #include "tests/system/actor.h"
 #include "tests/system/sweep.h"
@@ -158,7 +158,7 @@ static bool visit(struct sweep *sweep)
 	int fd;
 
 	assert_int(address_parse(node.address, &address), 0);
-	if ((fd = dial_connect(&address, patience())) < 0)
+	if ((fd = peer_connect(&address, patience())) < 0)
 		return false;
 	assert_int(transport_connect(node.tls, fd, "localhost", MAY_COLLECT, &transport), 0);
 	assert_int(session_new(transport, &(struct session_options){ .dialed = true }, &session),

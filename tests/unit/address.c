@@ -1,7 +1,7 @@
 #include <netinet/in.h>
 
-#include "common/remote/dial.h"
 #include "common/util/os.h"
+#include "tests/support/peer.h"
 #include "tests/support/test.h"
 
 Test(address, every_form_is_read)
@@ -50,11 +50,11 @@ TEST(address, a_name_is_dialed_at_whichever_address_listens)
 	assert_int(bind(listener, (struct sockaddr *)&bound, size), 0);
 	assert_int(getsockname(listener, (struct sockaddr *)&bound, &size), 0);
 	address.port = ntohs(bound.sin_port);
-	assert_int(dial_connect(&address, deadline), -ECONNREFUSED);
+	assert_int(peer_connect(&address, deadline), -ECONNREFUSED);
 
 	assert_int(listen(listener, 1), 0);
 	strcpy(address.host, "localhost");
-	connected = dial_connect(&address, deadline);
+	connected = peer_connect(&address, deadline);
 	assert_int(getpeername(connected, (struct sockaddr *)&bound, &size), 0);
 	cr_assert_str_eq(address_format_socket((struct sockaddr *)&bound, size, text),
 			 textf("127.0.0.1:%u", address.port));

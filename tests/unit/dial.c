@@ -2,6 +2,7 @@
 #include "common/remote/dial.h"
 
 #include <pthread.h>
+#include <sys/socket.h>
 
 #include "common/net/client.h"
 #include "common/util/os.h"
@@ -91,13 +92,15 @@ static void ends_close(struct ends *ends)
 
 static int call(struct ends *ends, uint64_t size, int64_t deadline)
 {
+	CLEANUP(stream_closep) struct stream *stream = NULL;
 	CLEANUP(reply_freep) Pb__Reply *reply = NULL;
 	Pb__Request request = PB__REQUEST__INIT;
 	int r;
 
 	request.id = size;
-	r = dial_call(ends->client, &request, deadline, &reply);
-	return r < 0 ? r : (int)reply->piece->data.len;
+	assert_int(dial_request(ends->client, &request, DIAL_FOREVER, &stream), 0);
+	r = dial_next(ends->client, stream, deadline, &reply);
+	return r <= 0 ? r : (int)reply->piece->data.len;
 }
 
 TEST(dial, a_long_answer_arrives_whole)
@@ -124,7 +127,7 @@ TEST(dial, a_call_that_fails_leaves_the_session_usable)
 {
 	CLEANUP(ends_close) struct ends ends = ends_open(identity_for("reader", "ann"));
 
-	assert_int(call(&ends, 0, DIAL_FOREVER), -ENODATA);
+	assert_int(call(&ends, 0, DIAL_FOREVER), 0);
 	assert_int(call(&ends, UNANSWERED, clock_ns(CLOCK_MONOTONIC) + 50 * NS_PER_MS), -ETIMEDOUT);
 	for (int size = 1; size < 100; size++)
 		assert_int(call(&ends, (uint64_t)size, DIAL_FOREVER), size);

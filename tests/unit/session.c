@@ -1,5 +1,6 @@
 /* Two sessions that keep to the protocol. */
 #include "common/util/os.h"
+#include "tests/support/peer.h"
 #include "tests/support/test.h"
 #include "tests/unit/session_fixture.h"
 
@@ -10,7 +11,7 @@ static const uint8_t zeros[2 << 20];
 
 static void send_text(struct stream *stream, const char *text)
 {
-	assert_int(stream_send_bytes(stream, text, strlen(text)), 0);
+	assert_int(peer_send(stream, text, strlen(text)), 0);
 }
 
 static void expect_text(struct stream *stream, const char *text)
@@ -36,7 +37,7 @@ static size_t fill(struct pair pair, struct stream *stream)
 	size_t sent = 0;
 
 	for (; stream_has_room(stream); sent += PIECE) {
-		assert_int(stream_send_bytes(stream, zeros, PIECE), 0);
+		assert_int(peer_send(stream, zeros, PIECE), 0);
 		pair_settle(pair);
 		cr_assert_lt(sent, 64 << 20);
 	}
@@ -74,19 +75,18 @@ TEST(session, either_end_opens_streams)
 	pair_stream(pair.server, pair.client, &down, &down_far);
 	send_text(up, "up");
 	send_text(up, "");
-	stream_end(up);
 	send_text(down, "down");
 	send_text(up_far, "answer");
 	stream_close(down);
 	pair_settle(pair);
 	expect_text(up_far, "up");
 	expect_text(up_far, "");
-	assert_int(try_receive(up_far), 0);
+	assert_int(try_receive(up_far), -EAGAIN);
 	expect_text(up, "answer");
 	assert_int(try_receive(up), -EAGAIN);
 	expect_text(down_far, "down");
 	assert_int(try_receive(down_far), 0);
-	assert_int(stream_send_bytes(down_far, "late", 4), -EPIPE);
+	assert_int(peer_send(down_far, "late", 4), -EPIPE);
 }
 
 TEST(session, interleaved_messages_of_any_size_arrive_whole)
@@ -109,7 +109,7 @@ TEST(session, interleaved_messages_of_any_size_arrive_whole)
 
 		size = MIN(size, TOTAL - sent[i]);
 		if (size && stream_has_room(near[i])) {
-			assert_int(stream_send_bytes(near[i], source + i + sent[i], size), 0);
+			assert_int(peer_send(near[i], source + i + sent[i], size), 0);
 			sent[i] += size;
 		}
 		pair_turn(pair);
@@ -164,7 +164,7 @@ TEST(session, a_short_message_overtakes_a_long_queue)
 	pair_stream(pair.client, pair.server, &bulk, &bulk_far);
 	pair_stream(pair.client, pair.server, &urgent, &urgent_far);
 	/* A long message is granted all its credit at once, so only fairness can let another by. */
-	assert_int(stream_send_bytes(bulk, zeros, sizeof(zeros)), 0);
+	assert_int(peer_send(bulk, zeros, sizeof(zeros)), 0);
 	pair_settle(pair);
 	assert_int(try_receive(bulk_far), -EAGAIN);
 	assert_int(session_flush(pair.server), 0);
@@ -197,8 +197,8 @@ TEST(session, two_ends_that_close_with_full_queues_both_finish)
 	struct stream *near, *far;
 
 	pair_stream(pair.client, pair.server, &near, &far);
-	assert_int(stream_send_bytes(near, zeros, sizeof(zeros)), 0);
-	assert_int(stream_send_bytes(far, zeros, sizeof(zeros)), 0);
+	assert_int(peer_send(near, zeros, sizeof(zeros)), 0);
+	assert_int(peer_send(far, zeros, sizeof(zeros)), 0);
 	pair_settle(pair);
 	stream_close(near);
 	stream_close(far);
@@ -226,8 +226,8 @@ TEST(session, a_message_that_the_peer_would_refuse_is_not_sent)
 	struct stream *near, *far;
 
 	pair_stream(pair.client, pair.server, &near, &far);
-	assert_int(stream_send_bytes(near, zeros, 101), -EMSGSIZE);
-	assert_int(stream_send_bytes(near, zeros, 100), 0);
+	assert_int(peer_send(near, zeros, 101), -EMSGSIZE);
+	assert_int(peer_send(near, zeros, 100), 0);
 	pair_settle(pair);
 	assert_int(drain(far), 1);
 }
@@ -239,10 +239,10 @@ TEST(session, only_a_reply_may_be_as_long_as_reply_max)
 	struct stream *near, *far;
 
 	pair_stream(pair.client, pair.server, &near, &far);
-	assert_int(stream_send_bytes(near, zeros, 101), -EMSGSIZE);
+	assert_int(peer_send(near, zeros, 101), -EMSGSIZE);
 	pair_stream(pair.server, pair.client, &near, &far);
-	assert_int(stream_send_bytes(far, zeros, 201), -EMSGSIZE);
-	assert_int(stream_send_bytes(far, zeros, 200), 0);
+	assert_int(peer_send(far, zeros, 201), -EMSGSIZE);
+	assert_int(peer_send(far, zeros, 200), 0);
 	pair_settle(pair);
 	assert_int(drain(near), 1);
 }

@@ -1,5 +1,6 @@
 /* A session whose peer is written out byte by byte, and mostly breaks the rules. */
 #include "common/util/os.h"
+#include "tests/support/peer.h"
 #include "tests/support/test.h"
 #include "tests/unit/session_fixture.h"
 
@@ -199,4 +200,21 @@ TEST(session_invalid, frames_can_arrive_a_byte_at_a_time)
 	assert_int(stream_receive_bytes(session_accept(probe.session), &data, &size), 1);
 	cr_assert(size == 2 && memcmp(data, "hi", 2) == 0);
 	cr_assert_arr_eq(probe_expect(probe, PACKET_PONG), "12345678", 8);
+}
+
+TEST(session_invalid, a_peer_that_has_ended_its_side_is_still_answered)
+{
+	struct probe probe = greeted(DEFAULTS);
+	struct stream *stream;
+	const uint8_t *data;
+	size_t size;
+
+	probe_send(probe, PACKET_OPEN, 1, NULL, 0);
+	probe_send(probe, PACKET_END, 1, NULL, 0);
+	assert_int(session_pump(probe.session), 0);
+	stream = session_accept(probe.session);
+	assert_int(stream_receive_bytes(stream, &data, &size), 0);
+	assert_int(peer_send(stream, "hi", 2), 0);
+	assert_int(session_flush(probe.session), 0);
+	cr_assert_arr_eq(probe_expect(probe, PACKET_DATA), "\2\0\0\0hi", 6);
 }

@@ -115,6 +115,7 @@ static void receive(struct end *end, struct stream *stream)
 {
 	const ProtobufCMessageDescriptor *type =
 		end->dialed ? &pb__reply__descriptor : &pb__request__descriptor;
+	const Pb__Reply empty = PB__REPLY__INIT;
 	ProtobufCMessage *message;
 	const char *error;
 
@@ -123,7 +124,7 @@ static void receive(struct end *end, struct stream *stream)
 
 		if (reply && reply->what_case == PB__REPLY__WHAT_FLEET)
 			merge(end, reply->fleet);
-		stream_send_bytes(stream, "", 0);
+		stream_send(stream, &empty.base);
 		protobuf_c_message_free_unpacked(message, NULL);
 	}
 	error = stream_error(stream);
