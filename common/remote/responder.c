@@ -63,7 +63,7 @@ void responder_free(struct responder *responder)
 	free(responder);
 }
 
-void responder_refuse(struct stream *stream, const Pb__Request *request, const char *why)
+void responder_dismiss(struct stream *stream, const Pb__Request *request, const char *why)
 {
 	Pb__Reply reply = PB__REPLY__INIT;
 

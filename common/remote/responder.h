@@ -20,5 +20,5 @@ void responder_turn(struct responder *responder);
 /* Readable when it needs a turn that the session would not ask for. */
 int responder_fd(const struct responder *responder);
 
-/* Answers a request with an error, and gives its stream up. */
-void responder_refuse(struct stream *stream, const Pb__Request *request, const char *why);
+/* Answers a request with only an error, which is "" for success, and gives its stream up. */
+void responder_dismiss(struct stream *stream, const Pb__Request *request, const char *why);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/remote/responder.h"
 #include "common/util/os.h"
 #include "daemon/collector/parts.h"
 #include "daemon/collector/relay.h"
@@ -96,19 +97,19 @@ void sender_take(struct sender *sender, struct stream *stream, const Pb__Request
 	struct transfer *transfer;
 
 	if (admit(sender, &problem) < 0) {
-		transfer_dismiss(stream, request->id,
-				 buffer_status(&problem) < 0 ? strerror(ENOMEM)
-							     : buffer_string(&problem));
+		responder_dismiss(stream, request,
+				  buffer_status(&problem) < 0 ? strerror(ENOMEM)
+							      : buffer_string(&problem));
 		return;
 	}
 	if (request->what_case == PB__REQUEST__WHAT_LEAVE) {
 		sender->said_goodbye = true;
-		transfer_dismiss(stream, request->id, "");
+		responder_dismiss(stream, request, "");
 		return;
 	}
 	if (request->what_case == PB__REQUEST__WHAT_RELAY) {
-		transfer_dismiss(
-			stream, request->id,
+		responder_dismiss(
+			stream, request,
 			relay_take(sender->source.collector, &sender->source.peer, request->relay));
 		return;
 	}

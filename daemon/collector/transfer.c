@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "common/remote/responder.h"
 #include "common/store/reader.h"
 #include "common/util/log.h"
 #include "daemon/collector/parts.h"
@@ -26,12 +27,6 @@ static int send_error(struct stream *stream, uint64_t id, const char *error)
 	reply.id = id;
 	reply.error = (char *)error;
 	return stream_send(stream, &reply.base);
-}
-
-void transfer_dismiss(struct stream *stream, uint64_t id, const char *error)
-{
-	send_error(stream, id, error);
-	stream_close(stream);
 }
 
 static int send_receipt(struct transfer *transfer, bool complete, const char *rejected)
@@ -159,7 +154,7 @@ struct transfer *transfer_new(struct transfer_source *source, struct stream *str
 	int r;
 
 	if (!transfer) {
-		transfer_dismiss(stream, request->id, strerror(ENOMEM));
+		responder_dismiss(stream, request, strerror(ENOMEM));
 		return NULL;
 	}
 	*transfer = (struct transfer){

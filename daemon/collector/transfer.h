@@ -34,5 +34,3 @@ struct transfer *transfer_new(struct transfer_source *source, struct stream *str
 void transfer_free(struct transfer *transfer);
 /* False once it is over. */
 bool transfer_turn(struct transfer *transfer);
-/* Ends the stream with a Reply that has only the error, which is "" for success. */
-void transfer_dismiss(struct stream *stream, uint64_t id, const char *error);

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/util/log.h"
@@ -14,6 +13,7 @@
 #include "daemon/link/porch.h"
 #include "daemon/link/ship.h"
 #include "daemon/link/visitor.h"
+#include "daemon/service/signals.h"
 #include "daemon/service/ward.h"
 
 #define REPORT_NS (200 * NS_PER_MS)
@@ -28,13 +28,15 @@ struct life {
 	struct settings settings;
 	char own_name[PRINCIPAL_NAME_MAX + 1];
 	bool has_changed_user, is_renewing;
-	int signals;
-	struct loop_source *signal_source, *report_timer, *recheck_timer;
+	struct signals signals;
+	struct loop_source *report_timer, *recheck_timer;
 	struct buffer reported;
 };
 
-Pb__LinkStatus *link_describe(struct link *link, struct arena *arena)
+/* The state of the link and its parts, in the arena; NULL without memory. */
+static Pb__LinkStatus *describe(void *user, struct arena *arena)
 {
+	struct link *link = user;
 	Pb__LinkStatus *status = arena_message(arena, &pb__link_status__descriptor);
 	const struct principal *self = tls_self(link->tls);
 	int r = 0;
@@ -59,7 +61,7 @@ static void report(void *user)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
 	struct life *life = user;
-	Pb__LinkStatus *status = link_describe(&life->link, &arena);
+	Pb__LinkStatus *status = describe(&life->link, &arena);
 
 	loop_timer_arm(life->report_timer, REPORT_NS);
 	if (status && ward_report(&status->base, &life->reported) == -EPIPE)
@@ -125,17 +127,13 @@ static void reload(struct life *life)
 }
 
 /* A terminal's SIGINT is for the recorder, which stops its link after its last write. */
-static void on_signal(void *user, uint32_t events)
+static void on_signal(void *user, int number)
 {
 	struct life *life = user;
-	struct signalfd_siginfo info;
 
-	(void)events;
-	if (read(life->signals, &info, sizeof(info)) != sizeof(info))
-		return;
-	if (info.ssi_signo == SIGHUP)
+	if (number == SIGHUP)
 		reload(life);
-	else if (info.ssi_signo == SIGTERM || life->options->mode == LINK_COLLECTOR)
+	else if (number == SIGTERM || life->options->mode == LINK_COLLECTOR)
 		loop_stop(life->link.loop);
 }
 
@@ -184,26 +182,17 @@ static int configure(struct life *life)
 	return r < 0 ? -EINVAL : 0;
 }
 
-/* Before any thread starts, so that all inherit the mask. */
 static int open_loop(struct life *life)
 {
 	struct link *link = &life->link;
-	sigset_t set;
 	int r;
 
-	sigemptyset(&set);
-	sigaddset(&set, SIGTERM);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGHUP);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	if ((life->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
-		return last_error();
 	/* On epoll a closed connection goes at once, and no kernel thread keeps a port. */
 	if ((r = loop_new(false, &link->loop)) < 0 ||
 	    (r = loop_timer(link->loop, report, life, &life->report_timer)) < 0 ||
 	    (r = loop_timer(link->loop, recheck, life, &life->recheck_timer)) < 0)
 		return r;
-	return loop_watch(link->loop, life->signals, POLLIN, on_signal, life, &life->signal_source);
+	return signals_open(&life->signals, link->loop, on_signal, life);
 }
 
 /* A change of user clears the death signal. If the recorder is gone by then, report() sees that. */
@@ -216,11 +205,6 @@ static int confine(struct life *life)
 	if (r >= 0 && !collects && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		r = last_error();
 	return r < 0 ? log_errno(r, "cannot give up its privileges") : 0;
-}
-
-static Pb__LinkStatus *describe(void *link, struct arena *arena)
-{
-	return link_describe(link, arena);
 }
 
 static int start_collecting(struct link *link)
@@ -279,11 +263,10 @@ static void life_close(struct life *life)
 	collector_free(link->collector);
 	loop_source_free(life->report_timer);
 	loop_source_free(life->recheck_timer);
-	loop_source_free(life->signal_source);
+	signals_close(&life->signals);
 	loop_free(link->loop);
 	store_free(link->store);
 	tls_free(link->tls);
-	close_descriptor(&life->signals);
 	buffer_free(&life->reported);
 	life->options->config.default_node = NULL;
 }
@@ -304,8 +287,7 @@ int link_run(struct link_options *options)
 {
 	CLEANUP(life_close)
 	struct life life = { .link = { .settings = &life.settings, .socket = options->socket },
-			     .options = options,
-			     .signals = -1 };
+			     .options = options };
 	int r = configure(&life);
 
 	if (r < 0 || options->only_checks)

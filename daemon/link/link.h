@@ -49,5 +49,3 @@ struct link {
 
 /* Runs until SIGTERM. Logs its failures; -EINVAL is a mistake in the configuration. */
 int link_run(struct link_options *options);
-/* The state of the link and its parts, in the arena; NULL without memory. */
-Pb__LinkStatus *link_describe(struct link *link, struct arena *arena);

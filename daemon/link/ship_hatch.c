@@ -9,8 +9,8 @@ static bool on_request(void *user, struct stream *stream, const Pb__Request *req
 	if (request->what_case == PB__REQUEST__WHAT_FLEET &&
 	    !fleet_request_is_stored(request->fleet))
 		return false;
-	responder_refuse(stream, request,
-			 "its upstream may ask only group questions about live processes");
+	responder_dismiss(stream, request,
+			  "its upstream may ask only group questions about live processes");
 	return true;
 }
 

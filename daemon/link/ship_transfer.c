@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/net/remote.h"
 #include "common/store/reader.h"
 #include "common/util/os.h"
 #include "proto/wire/control.pb-c.h"
@@ -56,8 +57,7 @@ void ship_transfer_start(struct ship_transfer *transfer, const struct ship_backl
 		fail_to_read(transfer, r);
 		return;
 	}
-	offer.folder = file->folder == STORE_SNAPSHOTS ? PB__FOLDER__FOLDER_SNAPSHOTS
-						       : PB__FOLDER__FOLDER_WINDOWS;
+	offer.folder = remote_folder(file->folder);
 	offer.name = file->name;
 	offer.size = file->size;
 	offer.head = (ProtobufCBinaryData){ head.size, head.data };

@@ -54,7 +54,7 @@ static bool refuses(struct visitor *visitor, struct stream *stream, const Pb__Re
 	if (!visitor->was_refused)
 		log_message("refused %s: %s", visitor->address, buffer_string(&problem));
 	visitor->was_refused = true;
-	responder_refuse(stream, request, buffer_string(&problem));
+	responder_dismiss(stream, request, buffer_string(&problem));
 	return true;
 }
 
@@ -69,7 +69,7 @@ static bool on_request(void *user, struct stream *stream, const Pb__Request *req
 	if (visitor->sender)
 		sender_take(visitor->sender, stream, request);
 	else
-		responder_refuse(stream, request, "it was not started with --collector");
+		responder_dismiss(stream, request, "it was not started with --collector");
 	return true;
 }
 

@@ -72,6 +72,16 @@ static int identify(int pidfd, struct peer *peer, struct task *task)
 	return 0;
 }
 
+static int identify_own(const struct errand *errand, int pidfd, struct peer *peer)
+{
+	struct task task;
+	int r = identify(pidfd, peer, &task);
+
+	if (r < 0)
+		return r;
+	return task_is_open_to(&task, errand->viewer) ? 0 : -EPERM;
+}
+
 static int order_snapshots(struct errand *errand, bool all, int pidfd)
 {
 	struct snapshot_wish wish = { errand->viewer, on_taken, errand };
@@ -102,13 +112,10 @@ static int attach(struct errand *errand, int pidfd)
 	struct service *service = errand->service;
 	char exe[PATH_MAX];
 	struct peer peer;
-	struct task task;
-	int r = identify(pidfd, &peer, &task);
+	int r = identify_own(errand, pidfd, &peer);
 
 	if (r < 0)
 		return r;
-	if (!task_is_open_to(&task, errand->viewer))
-		return -EPERM;
 	if (recorder_is_watching(service->recorder, &peer))
 		return 0;
 	/* The recorder of a run ends with its command. */
@@ -130,13 +137,10 @@ void errand_attach(struct errand *errand, uint64_t id, int pidfd)
 static int flush(struct errand *errand, int pidfd)
 {
 	struct peer peer;
-	struct task task;
-	int r = identify(pidfd, &peer, &task);
+	int r = identify_own(errand, pidfd, &peer);
 
 	if (r < 0)
 		return r;
-	if (!task_is_open_to(&task, errand->viewer))
-		return -EPERM;
 	lobby_take_waiting(errand->service->lobby);
 	return recorder_flush(errand->service->recorder, &peer);
 }

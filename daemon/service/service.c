@@ -1,8 +1,6 @@
 #include "daemon/service/service.h"
 
-#include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 
 #include "common/net/place.h"
 #include "common/util/base.h"
@@ -93,15 +91,11 @@ static void reload(struct service *service)
 	systemd_notify(&service->systemd, "READY=1");
 }
 
-static void on_signal(void *user, uint32_t events)
+static void on_signal(void *user, int number)
 {
 	struct service *service = user;
-	struct signalfd_siginfo info;
 
-	(void)events;
-	if (read(service->signals, &info, sizeof(info)) != sizeof(info))
-		return;
-	if (info.ssi_signo == SIGHUP)
+	if (number == SIGHUP)
 		reload(service);
 	else
 		service_stop(service);
@@ -129,23 +123,12 @@ void service_stop(struct service *service)
 	}
 }
 
-/* Before any thread starts, so that all inherit the mask. */
 static int open_loop(struct service *service)
 {
-	sigset_t set;
-	int r;
+	int r = loop_new(may_use(service, FEATURE_IO_URING), &service->loop);
 
-	sigemptyset(&set);
-	sigaddset(&set, SIGTERM);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGHUP);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	service->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	r = service->signals < 0 ? last_error()
-				 : loop_new(may_use(service, FEATURE_IO_URING), &service->loop);
 	if (r == 0)
-		r = loop_watch(service->loop, service->signals, POLLIN, on_signal, service,
-			       &service->signal_source);
+		r = signals_open(&service->signals, service->loop, on_signal, service);
 	if (r == 0 && service->options->owner >= 0)
 		r = owner_new(service, service->options->owner, &service->owner);
 	return r < 0 ? log_errno(r, "cannot start") : 0;
@@ -288,10 +271,9 @@ static void service_close(struct service *service)
 	owner_free(TAKE(service->owner));
 	command_queue_free(&service->commands);
 	systemd_close(&service->systemd);
-	loop_source_free(service->signal_source);
+	signals_close(&service->signals);
 	loop_free(service->loop);
 	store_free(service->store);
-	close_descriptor(&service->signals);
 	listener_close(&service->listener);
 	if (claimed && service->options->owner >= 0)
 		place_remove_private(service->options->socket);
@@ -304,7 +286,6 @@ int service_run(struct service_options *options)
 		.options = options,
 		.started = clock_ns(CLOCK_REALTIME),
 		.listener = LISTENER_INIT,
-		.signals = -1,
 	};
 	int r = service_open(&service);
 

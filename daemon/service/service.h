@@ -11,6 +11,7 @@
 #include "daemon/recorder/recorder.h"
 #include "daemon/service/access.h"
 #include "daemon/service/command_queue.h"
+#include "daemon/service/signals.h"
 #include "daemon/service/systemd.h"
 
 struct service_options {
@@ -39,8 +40,7 @@ struct service {
 	size_t asker_count;
 	LIST_HEAD(, muster) musters; /* the questions for stacks, the newest first */
 	struct seen questions;
-	int signals;
-	struct loop_source *signal_source;
+	struct signals signals;
 	uint64_t refused; /* offers that never reached the recorder */
 	bool stopping;
 };
