@@ -70,16 +70,10 @@ static const char *words_for_delay(int error)
 	}
 }
 
-static void fail(struct transfer *transfer, int error)
+static void postpone(struct transfer *transfer, int error)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	if (error == -EBADMSG || error == -EPERM || error == -EPROTONOSUPPORT ||
-	    error == -ENODATA) {
-		reject(transfer, transfer->upload ? import_strerror(transfer->upload->import, error)
-						  : "its name is taken by another node's file");
-		return;
-	}
 	if (words_for_delay(error)) {
 		send_error(transfer->stream, transfer->id, words_for_delay(error));
 		return;
@@ -88,6 +82,14 @@ static void fail(struct transfer *transfer, int error)
 	buffer_printf(&text, "the collector cannot write its store: %s", strerror(-error));
 	send_error(transfer->stream, transfer->id,
 		   buffer_status(&text) ? strerror(ENOMEM) : buffer_string(&text));
+}
+
+/* The kernel has -EPERM and -EBADMSG too, for a store that cannot be written. */
+static bool is_fault_of_bytes(const struct import *import, int error)
+{
+	if (error == -EBADMSG || error == -EPERM)
+		return import->problem;
+	return error == -EPROTONOSUPPORT || error == -ENODATA;
 }
 
 static void notify(struct upload_watcher *watcher, int result)
@@ -133,6 +135,12 @@ static int check_offer(struct transfer_source *source, const Pb__OfferRequest *o
 	return r;
 }
 
+static bool is_taken(const struct store *store, const struct offered *file, int error)
+{
+	return (error == -EPERM || error == -EPROTONOSUPPORT) &&
+	       faccessat(store->folders[file->folder], file->name, F_OK, 0) == 0;
+}
+
 static int join(struct transfer *transfer, const struct offered *file, uint64_t size)
 {
 	struct transfer_source *source = transfer->source;
@@ -166,11 +174,14 @@ struct transfer *transfer_new(struct transfer_source *source, struct stream *str
 	};
 	r = check_offer(source, request->offer, &file, &problem);
 	if (r == -ENOMEM || buffer_status(&problem) < 0)
-		fail(transfer, -ENOMEM);
+		postpone(transfer, -ENOMEM);
 	else if (r < 0)
 		reject(transfer, buffer_string(&problem));
-	else if ((r = join(transfer, &file, request->offer->size)) < 0)
-		fail(transfer, r);
+	else if ((r = join(transfer, &file, request->offer->size)) < 0 &&
+		 is_taken(source->collector->store, &file, r))
+		reject(transfer, "its name is taken by another node's file");
+	else if (r < 0)
+		postpone(transfer, r);
 	else if (!transfer->upload)
 		send_receipt(transfer, true, "");
 	return transfer->upload ? TAKE(transfer) : NULL;
@@ -213,10 +224,13 @@ static bool take_appends(struct transfer *transfer)
 			       !upload_is_settled(transfer->upload);
 		if (r < 0)
 			return r == -EAGAIN;
-		if ((r = take_append(transfer, append)) < 0) {
-			fail(transfer, r);
-			return false;
-		}
+		if ((r = take_append(transfer, append)) == 0)
+			continue;
+		if (is_fault_of_bytes(transfer->upload->import, r))
+			reject(transfer, import_strerror(transfer->upload->import, r));
+		else
+			postpone(transfer, r);
+		return false;
 	}
 }
 
@@ -241,6 +255,6 @@ bool transfer_turn(struct transfer *transfer)
 	if (!transfer->error)
 		return take_appends(transfer) && acknowledge(transfer) &&
 		       !stream_is_abandoned(transfer->stream);
-	fail(transfer, transfer->error);
+	postpone(transfer, transfer->error);
 	return false;
 }

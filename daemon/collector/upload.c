@@ -168,6 +168,7 @@ int upload_write(struct upload *upload, uint64_t offset, const uint8_t *data, ui
 	if (node_bytes(upload->holding->node) > retention_ceiling(collector))
 		return -EOVERFLOW;
 	size -= known;
+	import->problem = NULL;
 	r = data ? import_append(import, data + known, size) : import_append_damage(import, size);
 	if (r == 0)
 		collector->received_bytes += size;

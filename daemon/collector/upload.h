@@ -42,7 +42,8 @@ void upload_leave(struct upload *upload, struct upload_watcher *watcher);
 
 /*
  * data is NULL for bytes that are damaged at the sender. -ESTALE if bytes before offset are
- * missing, -EOVERFLOW while the node is far past its limit, or as import_append().
+ * missing, -EOVERFLOW while the node is far past its limit, or as import_append(). A
+ * -EBADMSG or -EPERM is about these bytes only if import->problem is then set.
  */
 int upload_write(struct upload *upload, uint64_t offset, const uint8_t *data, uint64_t size);
 /* Nothing follows offset. */

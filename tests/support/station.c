@@ -90,7 +90,7 @@ struct station *station_start(struct station *station)
 	}
 	if (station->network >= 0)
 		assert_int(setns(station->network, CLONE_NEWNET), 0);
-	station->process = spawn_with(.argv = argv);
+	station->process = spawn_with(.argv = argv, .prepare = station->prepare);
 	WAIT_UNTIL(answers(station));
 	return station;
 }

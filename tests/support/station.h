@@ -9,7 +9,8 @@ struct station {
 	const char *address; /* where it listens; NULL if it does not */
 	const char *upstreams;
 	bool collector;
-	int network; /* its namespace, or -1 for the test's */
+	int network;           /* its namespace, or -1 for the test's */
+	void (*prepare)(void); /* as for spawn_with() */
 	struct process *process;
 };
 

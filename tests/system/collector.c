@@ -1,4 +1,5 @@
 /* A collector's store, limits and socket, fed by real nodes. */
+#include "tests/support/refuse.h"
 #include "tests/system/stream.h"
 
 static struct station *hub_start(const char *settings)
@@ -110,6 +111,41 @@ TEST(collector, a_node_cannot_send_under_another_name)
 	assert_int(station_bytes(hub), 0);
 	stop(hub);
 	assert_contains(hub->process->err, "db-1");
+}
+
+static void forbid_writing(void)
+{
+	refuse_call(SYS_pwrite64, EPERM);
+}
+
+static void forbid_publishing(void)
+{
+	refuse_call(SYS_renameat2, EPERM);
+}
+
+static void restart_with(struct station *station, void (*prepare)(void))
+{
+	stop(station);
+	station->prepare = prepare;
+	station_start(station);
+}
+
+TEST(collector, a_forbidden_write_is_no_fault_of_the_file)
+{
+	struct station *hub = hub_start(""), *node = station_node(hub->address);
+
+	restart_with(hub, forbid_writing);
+	station_start(node);
+	record_noise(10);
+	await_upstream_error("the collector cannot write its store");
+	restart_with(hub, forbid_publishing);
+	await_equal(node, hub);
+	run_ok(ACTOR, "snapshot=kept");
+	await_upstream_error("the collector cannot write its store");
+	restart_with(hub, NULL);
+	WAIT_UNTIL(station_snapshots(hub) == 1);
+	await_equal(node, hub);
+	assert_int(upstream_int("rejected_files"), 0);
 }
 
 TEST(collector, takes_what_a_node_recorded_before_it_had_an_upstream)
