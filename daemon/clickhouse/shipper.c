@@ -93,11 +93,11 @@ static void report(void *user)
 		stop(shipper);
 }
 
-static void on_change(void *user, enum store_folder folder, const char *name)
+static void on_change(void *user, enum store_folder folder, const char *name, bool has_come)
 {
 	struct shipper *shipper = user;
 
-	if (!name || ship_backlog_notice(&shipper->backlog, folder, name) < 0)
+	if (!name || ship_backlog_notice(&shipper->backlog, folder, name, has_come) < 0)
 		shipper->needs_scan = true;
 }
 

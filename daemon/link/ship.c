@@ -19,12 +19,12 @@ struct ship {
 	size_t leaving; /* upstreams that are yet to be left */
 };
 
-static void on_change(void *user, enum store_folder folder, const char *name)
+static void on_change(void *user, enum store_folder folder, const char *name, bool has_come)
 {
 	struct ship *ship = user;
 
 	for (size_t i = 0; i < ship->count; i++)
-		ship_upstream_notice(ship->upstreams[i], folder, name);
+		ship_upstream_notice(ship->upstreams[i], folder, name, has_come);
 }
 
 static int add_upstream(struct ship *ship, const char *text)
@@ -64,7 +64,7 @@ static int start(struct ship *ship)
 	r = ship_watch_new(link->loop, link->store->path, on_change, ship, &ship->watch);
 	if (r < 0)
 		return log_errno(r, "cannot watch %s", link->store->path);
-	on_change(ship, STORE_WINDOWS, NULL);
+	on_change(ship, STORE_WINDOWS, NULL, false);
 	return 0;
 }
 

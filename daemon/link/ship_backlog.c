@@ -147,7 +147,8 @@ static uint64_t key_of(const char *name)
 	return hash_bytes(0, name, strlen(name));
 }
 
-int ship_backlog_notice(struct ship_backlog *backlog, enum store_folder folder, const char *name)
+int ship_backlog_notice(struct ship_backlog *backlog, enum store_folder folder, const char *name,
+			bool has_come)
 {
 	struct ship_file *file = map_get(&backlog->files, key_of(name));
 	bool known = file;
@@ -161,7 +162,7 @@ int ship_backlog_notice(struct ship_backlog *backlog, enum store_folder folder, 
 	r = measure(backlog, file);
 	if (r == -ENOENT) {
 		/* Events come in numbers: those after the first must not count the file again. */
-		file->complete |= !known;
+		file->complete |= !known && !has_come;
 		forget(backlog, file);
 		return 0;
 	}
@@ -179,7 +180,7 @@ static int scan_folder(struct ship_backlog *backlog, enum store_folder folder)
 	int r = store_list(backlog->store, folder, &list);
 
 	for (size_t i = 0; r == 0 && i < list.count; i++)
-		r = ship_backlog_notice(backlog, folder, strrchr(list.paths[i], '/') + 1);
+		r = ship_backlog_notice(backlog, folder, strrchr(list.paths[i], '/') + 1, false);
 	return r;
 }
 

@@ -48,8 +48,9 @@ void ship_backlog_free(struct ship_backlog *backlog);
 struct ship_file *ship_backlog_enter(struct ship_backlog *backlog, uint64_t key,
 				     enum store_folder folder);
 
-/* Looks at a file that came, grew or went. */
-int ship_backlog_notice(struct ship_backlog *backlog, enum store_folder folder, const char *name);
+/* Looks at a file that came, grew or went, as a ship_watch_handler is told. */
+int ship_backlog_notice(struct ship_backlog *backlog, enum store_folder folder, const char *name,
+			bool has_come);
 /* Looks at every file, and sorts the queues by age. */
 int ship_backlog_scan(struct ship_backlog *backlog);
 

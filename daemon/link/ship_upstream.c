@@ -287,12 +287,11 @@ const char *ship_upstream_name(const struct ship_upstream *upstream)
 	return upstream->name;
 }
 
-void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder folder,
-			  const char *name)
+void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder folder, const char *name, bool has_come)
 {
 	if (!name)
 		scan(upstream);
-	else if (ship_backlog_notice(&upstream->backlog, folder, name) < 0)
+	else if (ship_backlog_notice(&upstream->backlog, folder, name, has_come) < 0)
 		loop_timer_arm(upstream->rescan, RESCAN_NS);
 	ship_ledger_update(upstream->ledger);
 	if (upstream->driver)

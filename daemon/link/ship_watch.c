@@ -37,7 +37,8 @@ static void dispatch(struct ship_watch *watch, const struct inotify_event *event
 	if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED | IN_MOVE_SELF))
 		loop_timer_arm(watch->retry, 0);
 	else if (event->len && store_name_is_listed(folder, event->name))
-		watch->handler(watch->user, folder, event->name);
+		watch->handler(watch->user, folder, event->name,
+			       event->mask & (IN_CREATE | IN_MOVED_TO));
 }
 
 static bool read_events(struct ship_watch *watch)
@@ -95,7 +96,7 @@ static void on_retry(void *user)
 
 	detach(watch);
 	attach(watch);
-	watch->handler(watch->user, STORE_WINDOWS, NULL);
+	watch->handler(watch->user, STORE_WINDOWS, NULL, false);
 }
 
 int ship_watch_new(struct loop *loop, const char *store, ship_watch_handler *handler, void *user,
@@ -132,7 +133,7 @@ void ship_watch_free(struct ship_watch *watch)
 void ship_watch_drain(struct ship_watch *watch)
 {
 	if (watch->fd < 0)
-		watch->handler(watch->user, STORE_WINDOWS, NULL);
+		watch->handler(watch->user, STORE_WINDOWS, NULL, false);
 	for (int i = 0; watch->fd >= 0 && i < DRAIN_READS_MAX && read_events(watch); i++)
 		;
 }

@@ -6,8 +6,12 @@
 
 struct ship_watch;
 
-/* A file came, grew or went. name is NULL if any file of any folder may have. */
-typedef void ship_watch_handler(void *user, enum store_folder folder, const char *name);
+/*
+ * A file came, grew or went; has_come is true once in its life. name is NULL if any file of any
+ * folder may have.
+ */
+typedef void ship_watch_handler(void *user, enum store_folder folder, const char *name,
+				bool has_come);
 
 /* Without inotify it says so, and has the handler look at everything every second. */
 int ship_watch_new(struct loop *loop, const char *store, ship_watch_handler *handler, void *user,

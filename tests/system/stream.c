@@ -180,6 +180,23 @@ TEST(stream, what_ages_out_unsent_stays_counted)
 	}
 }
 
+TEST(stream, what_comes_and_goes_while_the_link_is_held_up_is_counted)
+{
+	struct station *hub = station_start(new_hub());
+	struct station *node = station_start(station_node(hub->address));
+	pid_t link = (pid_t)json_int(cli_json("status"), "0/link/pid");
+
+	WAIT_UNTIL(strstr(file_read(node->process->err_path, NULL), ": connected"));
+	assert_int(kill(link, SIGSTOP), 0);
+	run_ok(ACTOR, "mark=kept", "snapshot=brief");
+	WAIT_UNTIL(station_snapshots(node) == 1);
+	run_ok("sh", "-c", "rm \"$0\"/snapshots/*.frs", node->store);
+	assert_int(kill(link, SIGCONT), 0);
+	await_equal(node, hub);
+	WAIT_UNTIL(upstream_int("aged_out_files") > 0);
+	assert_int(upstream_int("aged_out_files"), 1);
+}
+
 TEST(stream, records_beyond_damage_still_arrive)
 {
 	struct station *hub = new_hub(), *node = station_start(station_node(hub->address));
