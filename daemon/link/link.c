@@ -73,6 +73,7 @@ static void recheck(void *user)
 	struct life *life = user;
 
 	visitor_recheck_all(&life->link);
+	ship_recheck(life->link.ship);
 	loop_timer_arm(life->recheck_timer, RECHECK_NS);
 }
 
@@ -122,7 +123,7 @@ static void reload(struct life *life)
 		log_message("%s; keeping the identity and the rules in use",
 			    buffer_string(&problem));
 	note_settings(life);
-	visitor_recheck_all(&life->link);
+	recheck(life);
 	ship_reload(life->link.ship);
 }
 

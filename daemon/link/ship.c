@@ -95,6 +95,12 @@ void ship_free(struct ship *ship)
 	free(ship);
 }
 
+void ship_recheck(struct ship *ship)
+{
+	for (size_t i = 0; i < ship->count; i++)
+		ship_upstream_recheck(ship->upstreams[i]);
+}
+
 void ship_reload(struct ship *ship)
 {
 	for (size_t i = 0; i < ship->count; i++)

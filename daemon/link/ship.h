@@ -8,6 +8,8 @@ struct ship;
 /* It logs why it fails. With no upstream it does nothing. */
 int ship_new(struct link *link, struct ship **out);
 void ship_free(struct ship *ship);
+/* Hangs up on the upstreams whose certificates are no longer good. */
+void ship_recheck(struct ship *ship);
 /* Call after a reload. */
 void ship_reload(struct ship *ship);
 /*

@@ -287,7 +287,8 @@ const char *ship_upstream_name(const struct ship_upstream *upstream)
 	return upstream->name;
 }
 
-void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder folder, const char *name, bool has_come)
+void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder folder,
+			  const char *name, bool has_come)
 {
 	if (!name)
 		scan(upstream);
@@ -298,20 +299,23 @@ void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder fold
 		driver_wake(upstream->driver);
 }
 
+void ship_upstream_recheck(struct ship_upstream *upstream)
+{
+	struct tls_connection *tls =
+		upstream->session ? transport_tls(session_transport(upstream->session)) : NULL;
+
+	if (!tls || tls_recheck(tls) == 0)
+		return;
+	session_goodbye(upstream->session, tls_problem(tls));
+	fail(upstream, tls_problem(tls));
+}
+
 void ship_upstream_reload(struct ship_upstream *upstream)
 {
 	const struct settings *settings = upstream->link->settings;
 
 	upstream->sender.cap = (struct ship_cap){ .rate = settings->remote_bandwidth };
 	upstream->backlog.windows = settings->remote_send_windows;
-	if (upstream->session) {
-		struct tls_connection *tls = transport_tls(session_transport(upstream->session));
-
-		if (tls_recheck(tls) < 0) {
-			session_goodbye(upstream->session, tls_problem(tls));
-			fail(upstream, tls_problem(tls));
-		}
-	}
 	if (!upstream->driver) {
 		upstream->failures = 0;
 		loop_timer_arm(upstream->timer, 0);

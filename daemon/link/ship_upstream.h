@@ -12,7 +12,9 @@ void ship_upstream_free(struct ship_upstream *upstream);
 const char *ship_upstream_name(const struct ship_upstream *upstream);
 
 /* As a ship_watch_handler. */
-void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder folder, const char *name, bool has_come);
+void ship_upstream_notice(struct ship_upstream *upstream, enum store_folder folder,
+			  const char *name, bool has_come);
+void ship_upstream_recheck(struct ship_upstream *upstream);
 void ship_upstream_reload(struct ship_upstream *upstream);
 /*
  * Sends until it has nothing left or the time is `enough`, says that it leaves, and waits for the

@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "common/util/os.h"
+#include "tests/support/certs.h"
 
 static struct station *new_hub(void)
 {
@@ -126,6 +127,19 @@ TEST(stream, an_upstream_that_is_no_collector_gets_nothing)
 	record_noise(100);
 	await_upstream_error("role");
 	assert_int(upstream_int("sent_bytes"), 0);
+}
+
+/* A reload makes the same check as the link does each minute, for what has expired. */
+TEST(stream, an_upstream_that_no_longer_passes_is_left)
+{
+	struct station *hub = station_start(new_hub());
+	struct station *node = station_start(station_node(hub->address));
+
+	record_noise(100);
+	await_equal(node, hub);
+	station_configure(node,
+			  textf("[remote]\nrevoked = %s\n", identity_fingerprint(hub->identity)));
+	await_upstream_error("is revoked");
 }
 
 TEST(stream, what_was_delivered_is_not_sent_again)
