@@ -8,12 +8,12 @@ build_packages=(gcc libc6-dev cmake ninja-build pkg-config liburing-dev libproto
 	clang bpftool libbpf-dev libinih-dev libsystemd-dev libssl-dev libcurl4-openssl-dev)
 test_packages=("${build_packages[@]}" g++ libcriterion-dev spin python3 libjemalloc2 libcap2-bin
 	iproute2 systemd systemd-container man-db bash-completion openssl time libclang-rt-dev strace
-	libdebuginfod1)
+	gdb libdebuginfod1)
 interop_packages=("${test_packages[@]}" sqlite3 tar rustc golang-go git make nodejs
 	default-jdk-headless redis-server redis-tools nginx wrk curl dpkg-dev file openssh-server
-	chromium protobuf-compiler gdb libhalide14-0-dev libstb-dev python3-numpy clickhouse-server
+	chromium protobuf-compiler libhalide14-0-dev libstb-dev python3-numpy clickhouse-server
 	gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
-bench_packages=("${test_packages[@]}" babeltrace2 gdb jq liblttng-ust-dev lttng-tools sqlite3
+bench_packages=("${test_packages[@]}" babeltrace2 jq liblttng-ust-dev lttng-tools sqlite3
 	redis-server libhalide14-0-dev uftrace libstb-dev)
 lint_packages=("${bench_packages[@]}" clang-format clang-tidy shellcheck node-typescript)
 
