@@ -2,7 +2,10 @@
 #include "tests/support/shim.h"
 #include "tests/system/users.h"
 
-/* A crash that outruns the opening of its modules has a signature of its own. */
+/*
+ * Under a sanitizer the shim catches no fault, so a crash that comes before the hooks know of its
+ * process has no stack, and a signature of its own.
+ */
 static int64_t faults_of(struct user user)
 {
 	json_object *groups = json_as(user, "groups");
