@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -61,9 +62,11 @@ static int run_peek(const char *pid, const char *store)
 	AUTO_FREE char *path = path_beside_program("flightrecd");
 	const char *argv[] = { "flightrecd", "--peek", pid, "--dir", store, NULL };
 	pid_t child;
-	int status, error = path ? posix_spawn(&child, path, NULL, NULL, (char **)argv, environ)
-				 : ENOMEM;
+	int status, error;
 
+	/* If our caller ignores it, no child has a status. */
+	signal(SIGCHLD, SIG_DFL);
+	error = path ? posix_spawn(&child, path, NULL, NULL, (char **)argv, environ) : ENOMEM;
 	if (error || waitpid(child, &status, 0) < 0)
 		return log_errno(error ? -error : last_error(), "cannot run flightrecd");
 	if (WIFSIGNALED(status))

@@ -63,6 +63,16 @@ TEST(cli_live, records_that_a_recorder_has_taken_are_pointed_out)
 	assert_contains(process_expect(tail(program), 0)->err, "a recorder has taken records");
 }
 
+TEST(cli_live, an_ignored_sigchld_does_no_harm)
+{
+	struct process *program = start();
+
+	process_stop(program);
+	process_expect(spawn("env", "--ignore-signal=CHLD", FLIGHTREC, "tail", "--live", "--pid",
+			     textf("%d", program->pid)),
+		       0);
+}
+
 TEST(cli_live, another_users_process_is_closed)
 {
 	const char *pid;
