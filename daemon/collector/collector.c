@@ -90,14 +90,18 @@ static int lock_store(const struct store *store)
 	return 0;
 }
 
-/* A predecessor may have named a file and died, and what has a name will be acknowledged. */
-static int sync_folders(const struct store *store)
+int collector_sync_names(struct collector *collector)
 {
-	AUTO_CLOSE int top = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	const struct store *store = collector->store;
+	AUTO_CLOSE int top = -1;
 
+	if (collector->names_are_synced)
+		return 0;
+	top = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (top < 0 || fsync(top) < 0 || fsync(store->folders[STORE_WINDOWS]) < 0 ||
 	    fsync(store->folders[STORE_SNAPSHOTS]) < 0)
 		return last_error();
+	collector->names_are_synced = true;
 	return 0;
 }
 
@@ -114,7 +118,7 @@ static void raise_file_limit(void)
 
 static int start_parts(struct collector *collector)
 {
-	int r = sync_folders(collector->store);
+	int r = collector_sync_names(collector);
 
 	if (r == 0)
 		r = nodes_load(collector);

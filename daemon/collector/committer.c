@@ -50,7 +50,9 @@ static void start_sync(struct committer *committer, int fd)
 /* After a failed sync the kernel may have dropped the pages, and a second would not say so. */
 static void roll_back(struct upload *upload)
 {
-	if (!upload->import->sealed)
+	if (upload->import->sealed)
+		upload->collector->names_are_synced = false;
+	else
 		import_cut(upload->import, MAX(upload->durable, upload->found));
 	upload_account(upload);
 }

@@ -20,8 +20,9 @@ struct collector {
 	uint64_t bytes;      /* of all holdings */
 	uint64_t revision;   /* counts the changes to nodes that an upstream is told of */
 	uint64_t received_bytes, received_snapshots;
-	int store_error;    /* of the last write or sync */
-	uint64_t failed_at; /* received_bytes then */
+	int store_error;       /* of the last write or sync */
+	uint64_t failed_at;    /* received_bytes then */
+	bool names_are_synced; /* those of the sealed files that no round is working on */
 
 	LIST_HEAD(, line) lines; /* newest first */
 	size_t canvasses;        /* under way */
@@ -39,5 +40,7 @@ struct collector {
 
 uint64_t collector_key(const struct collector *collector, const char *name);
 void collector_trim_soon(struct collector *collector);
+/* A sealed file is acknowledged as found, but whoever named it may have died or failed to sync. */
+int collector_sync_names(struct collector *collector);
 /* Takes the result of a write or a sync, and tells when the store stops or starts to work. */
 void collector_note_store(struct collector *collector, int result);

@@ -71,6 +71,8 @@ static int upload_open(struct collector *collector, const struct file_owner *own
 
 	if (r == 0)
 		r = import_open(collector->store, folder, name, owner->node, &upload->import);
+	if (r == 0 && upload->import->sealed)
+		r = collector_sync_names(collector);
 	if (r == 0)
 		r = find_holding(upload, owner, node);
 	if (r != 0)

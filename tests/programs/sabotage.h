@@ -33,6 +33,7 @@ struct sabotage_round {
 		uint64_t inode;
 		int64_t size;
 	} synced[SABOTAGE_FILES];
+	uint64_t unsynced_folder; /* the inode of one whose last sync failed, or 0 */
 };
 
 struct sabotage {

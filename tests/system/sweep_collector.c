@@ -3,6 +3,8 @@
  * each in two parts, and comes back after any failure.
  */
 #include <glob.h>
+#include <libgen.h>
+#include <sys/stat.h>
 
 #include "common/util/os.h"
 #include "proto/file/frame.h"
@@ -48,7 +50,7 @@ static struct parcel parcel_of(Pb__Folder folder, const char *pattern)
 
 	assert_int(glob(textf("%s/%s", sandbox_store(), pattern), 0, NULL, &found), 0);
 	parcel.place = textf("%s", found.gl_pathv[0]);
-	parcel.name = basename(parcel.place);
+	parcel.name = strrchr(parcel.place, '/') + 1;
 	parcel.bytes = (uint8_t *)file_read(parcel.place, &parcel.size);
 	return parcel;
 }
@@ -172,6 +174,7 @@ static bool visit(struct sweep *sweep)
 static void check_parcel(struct sweep *sweep, const struct parcel *parcel)
 {
 	const char *bytes = "";
+	struct stat folder;
 	size_t size = 0;
 
 	if (parcel->folder == PB__FOLDER__FOLDER_SNAPSHOTS && !parcel->is_complete)
@@ -181,6 +184,9 @@ static void check_parcel(struct sweep *sweep, const struct parcel *parcel)
 	sweep_check(sweep, size >= parcel->held && memcmp(bytes, parcel->bytes, parcel->held) == 0,
 		    "acknowledged bytes are missing from %s", parcel->name);
 	sweep_check(sweep, size <= parcel->size, "%s has grown", parcel->name);
+	if (parcel->is_complete && stat(dirname(textf("%s", parcel->place)), &folder) == 0)
+		sweep_check(sweep, folder.st_ino != sweep->plan->round.unsynced_folder,
+			    "%s is acknowledged, but its name is not synced", parcel->name);
 }
 
 static void check_parcels(struct sweep *sweep)

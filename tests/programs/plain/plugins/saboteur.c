@@ -179,7 +179,11 @@ int fsync(int fd)
 	bool has_failed = fails(FAULT_SYNC, EIO);
 	struct stat status;
 
-	if (plan->drops_pages && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+	if (fstat(fd, &status) < 0)
+		return -1;
+	if (S_ISDIR(status.st_mode) && (has_failed || plan->round.unsynced_folder == status.st_ino))
+		plan->round.unsynced_folder = has_failed ? status.st_ino : 0;
+	if (plan->drops_pages && S_ISREG(status.st_mode)) {
 		struct synced_file *file = find_synced(status.st_ino);
 
 		if (has_failed)
