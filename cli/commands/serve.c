@@ -8,8 +8,6 @@
 #include "common/util/log.h"
 #include "common/util/os.h"
 
-DEFINE_CLEANUP(struct store *, store_free)
-
 static int take_turns(struct session *session, struct responder *responder)
 {
 	int r;

@@ -15,8 +15,6 @@
 #define SHORT_ID 8
 #define HINT_PATH_MAX 60 /* what a line has room for */
 
-DEFINE_CLEANUP(struct report *, report_free)
-
 /* The store that the file is in, under the name that its id gives it; or NULL. */
 static char *store_of(const char *path, const char *id)
 {

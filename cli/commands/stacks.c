@@ -11,8 +11,6 @@
 #include "common/util/format.h"
 #include "common/util/log.h"
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 /* A snapshot that is named twice counts once. What cannot be read counts as damage. */
 static int add_snapshot(struct invocation *invocation, const char *name,
 			const Pb__StacksQuestion *question, struct map *seen, struct fleet_sum *sum)

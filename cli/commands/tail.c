@@ -26,8 +26,6 @@ struct printer {
 	size_t task_columns; /* the widest so far */
 };
 
-DEFINE_CLEANUP(struct timeline *, timeline_free)
-
 static void printer_free(struct printer *printer)
 {
 	buffer_free(&printer->text);

@@ -28,8 +28,6 @@ struct audit {
 	struct map blobs; /* by a hash of the process instance and the id */
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 static void audit_free(struct audit *audit)
 {
 	free(audit->ranges);

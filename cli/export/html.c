@@ -36,8 +36,6 @@ struct document {
 	FILE *out;
 };
 
-DEFINE_CLEANUP(struct report *, report_free)
-
 /* The report escapes all recorded text, so any sequence in it is one of these. */
 static const struct palette marks = {
 	.strong = "\033[1m",

@@ -28,9 +28,6 @@ struct writer {
 	struct map thread_names; /* by tid */
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-DEFINE_CLEANUP(struct timeline *, timeline_free)
-
 static const struct palette no_colour = { "", "", "", "", "", "" };
 
 static void writer_free(struct writer *writer)

@@ -31,8 +31,6 @@ struct play {
 	uint32_t spare_pids; /* how many were given out */
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 static void process_end(struct process *process)
 {
 	MAP_FOREACH(entry, &process->tracks) {

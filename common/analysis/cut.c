@@ -12,8 +12,6 @@ struct latest_run {
 	size_t old_spans; /* how many of those began by until */
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 void cut_free(struct cut *cut)
 {
 	MAP_FOREACH(entry, &cut->threads)

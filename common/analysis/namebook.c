@@ -14,6 +14,7 @@
 #include "common/util/base.h"
 #include "common/util/path.h"
 #include "proto/file/names.pb-c.h"
+#include "proto/file/unpack.h"
 
 #define PATIENCE_MS 30000
 
@@ -74,7 +75,7 @@ static int exchange(struct namebook *book, const Pb__NameQuestion *question, Pb_
 	size = recv(book->socket, packet, sizeof(packet), MSG_DONTWAIT);
 	if (size <= 0)
 		return size < 0 ? last_error() : -ECONNRESET;
-	*symbol = pb__symbol__unpack(NULL, (size_t)size, packet);
+	*symbol = message_unpack_or_null(&pb__symbol__descriptor, packet, (size_t)size);
 	return *symbol ? 0 : -EBADMSG;
 }
 

@@ -9,8 +9,6 @@
 #include "common/analysis/symbols.h"
 #include "common/util/base.h"
 
-DEFINE_CLEANUP(struct report *, report_free)
-
 static void count_damage(void *user, const char *path, const char *what)
 {
 	struct report *report = user;

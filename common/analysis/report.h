@@ -7,6 +7,7 @@
 
 #include "common/analysis/entry.h"
 #include "common/analysis/value.h"
+#include "common/util/base.h"
 
 #define REPORT_RECORDS 32 /* of each thread */
 #define REPORT_FAILURES 32
@@ -73,6 +74,7 @@ struct report {
 /* Fails as reader_open() does, with -EMEDIUMTYPE for a window, and -EBADMSG if nothing is left. */
 int report_load(const char *path, damage_handler *on_damage, void *user, struct report **report);
 void report_free(struct report *report);
+DEFINE_CLEANUP(struct report *, report_free)
 /* The nanoseconds of history before the snapshot's time. */
 int64_t report_covered(const struct report *report);
 /* How long after the snapshot's time ts is: negative for what came before. */

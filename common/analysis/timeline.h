@@ -9,6 +9,7 @@
 
 #include "common/analysis/entry.h"
 #include "common/analysis/value.h"
+#include "common/util/base.h"
 
 struct timeline;
 
@@ -45,6 +46,7 @@ typedef int timeline_listener(void *user, const struct timeline_line *line);
 
 int timeline_new(const struct timeline_options *options, struct timeline **timeline);
 void timeline_free(struct timeline *timeline);
+DEFINE_CLEANUP(struct timeline *, timeline_free)
 
 /* Notes the chunks that the file has gained since its last scan. An unreadable file is damage. */
 int timeline_scan(struct timeline *timeline, const char *path);

@@ -3,8 +3,6 @@
 #include "common/fleet/stacks.h"
 #include "common/fleet/stored.h"
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 static bool is_chosen(const Pb__Selection *selection, const Pb__Snapshot *snapshot)
 {
 	return choice_has_node(selection, snapshot->node) &&

@@ -12,8 +12,6 @@
 #define DRAIN_NS (60 * NS_PER_S)
 #define FILES_MAX (1 << 20)
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 void pull_free(struct pull *pull)
 {
 	for (size_t i = 0; i < pull->count; i++) {

@@ -5,6 +5,7 @@
 #include "common/remote/session_private.h"
 #include "common/util/os.h"
 #include "common/util/text.h"
+#include "proto/file/unpack.h"
 
 /* Of one turn. A read counts for at least READ_COST, so that tiny frames end a turn too. */
 #define TURN_BYTES ((size_t)256 << 10)
@@ -38,7 +39,8 @@ static int refuse_version(struct session *session, const Pb__Hello *hello)
 
 static int take_hello(struct session *session)
 {
-	Pb__Hello *hello = pb__hello__unpack(NULL, session->body.size, session->body.data);
+	Pb__Hello *hello = message_unpack_or_null(&pb__hello__descriptor, session->body.data,
+						  session->body.size);
 
 	if (!hello)
 		return breach(session, "a malformed Hello");

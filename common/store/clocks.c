@@ -12,8 +12,6 @@ struct node_clock {
 	char name[];
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 void clocks_free(struct clocks *clocks)
 {
 	MAP_FOREACH(entry, &clocks->nodes)

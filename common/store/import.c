@@ -23,8 +23,6 @@
 #define DAMAGE_MAX ((uint64_t)FRAME_MESSAGE_MAX + FRAME_BODY_MAX)
 #define FILL_STEP 16384
 
-DEFINE_CLEANUP(struct import *, import_free)
-
 /* In the pattern, # stands for a hexadecimal digit. */
 static bool matches(const char *name, const char *pattern)
 {

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "common/store/store.h"
+#include "common/util/base.h"
 #include "proto/file/frame.h"
 
 #define IMPORT_NAME_SIZE 48
@@ -45,6 +46,7 @@ int import_open(struct store *store, enum store_folder folder, const char *name,
 		struct import **import);
 /* What has come stays for the next time. */
 void import_free(struct import *import);
+DEFINE_CLEANUP(struct import *, import_free)
 /* The name that import_open() starts from, or -EINVAL. */
 int import_name(enum store_folder folder, const char *name, char own[IMPORT_NAME_SIZE]);
 

@@ -48,8 +48,6 @@ static const struct frame_content {
 	[FRAME_HEAP] = { &pb__heap__descriptor, "the table of allocations", true },
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 /* Tells of an error that is the file's fault, and returns 0; returns any other as it is. */
 static int forgive(struct reader *reader, const struct frame *frame, int error)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/util/base.h"
 #include "common/util/map.h"
 #include "proto/file/chunk.h"
 #include "proto/file/frame.h"
@@ -46,6 +47,7 @@ int reader_open(const char *path, damage_handler *on_damage, void *user, struct 
 /* The same for a file that is open, and stays the caller's. It tells nobody of damage. */
 int reader_open_descriptor(int fd, struct reader **reader);
 void reader_free(struct reader *reader);
+DEFINE_CLEANUP(struct reader *, reader_free)
 /* Words for an error of this file's functions. */
 const char *reader_strerror(int error);
 

@@ -24,9 +24,6 @@ static const struct {
 	[STORE_NODES] = { "nodes", NODES_SUFFIX },
 };
 
-DEFINE_CLEANUP(struct store *, store_free)
-DEFINE_CLEANUP(DIR *, closedir)
-
 static int open_folders(struct store *store, bool makes)
 {
 	AUTO_CLOSE int top = open(store->path, O_PATH | O_DIRECTORY | O_CLOEXEC);

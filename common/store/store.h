@@ -18,6 +18,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/util/base.h"
 #include "common/util/map.h"
 
 #define SYSTEM_STORE "/var/lib/flightrec"
@@ -54,6 +55,7 @@ int store_create(const char *path, struct store **store);
 /* For readers: opens only the folders of windows and snapshots, and makes nothing. */
 int store_open(const char *path, struct store **store);
 void store_free(struct store *store);
+DEFINE_CLEANUP(struct store *, store_free)
 /*
  * 0 if the file is gone, by whoever's hand; -EWOULDBLOCK if a writer has it, or if it is a snapshot
  * that someone keeps from going with a shared lock.

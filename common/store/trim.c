@@ -45,8 +45,6 @@ struct shelf {
 	int error; /* of a file that should have gone and could not */
 };
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static void shelf_free(struct shelf *shelf)
 {
 	for (size_t i = 0; i < shelf->count; i++)
@@ -290,7 +288,7 @@ static void wait_for_turn(int lock)
 	}
 }
 
-int store_trim(struct store *store, uint64_t max_size, int64_t max_age, struct store_usage *usage)
+int store_trim(struct store *store, uint64_t max_size, int64_t max_age)
 {
 	CLEANUP(shelf_free) struct shelf windows = { .store = store, .folder = STORE_WINDOWS };
 	CLEANUP(shelf_free) struct shelf snapshots = { .store = store, .folder = STORE_SNAPSHOTS };
@@ -314,6 +312,5 @@ int store_trim(struct store *store, uint64_t max_size, int64_t max_age, struct s
 	if (result < 0)
 		return result;
 	evict(&windows, &snapshots, pending.bytes, max_size);
-	*usage = (struct store_usage){ windows.bytes, snapshots.bytes + pending.bytes };
 	return windows.error ? windows.error : snapshots.error;
 }

@@ -9,12 +9,8 @@
 
 #include "common/store/store.h"
 
-struct store_usage {
-	uint64_t window_bytes, snapshot_bytes; /* pending ones count as snapshots */
-};
-
 /*
- * max_age is in nanoseconds since a window's last write. usage is what is left. A file that cannot
- * be removed gives its error, but only after the rest is trimmed and usage is set.
+ * max_age is in nanoseconds since a window's last write. A file that cannot be removed gives its
+ * error, but only after the rest is trimmed.
  */
-int store_trim(struct store *store, uint64_t max_size, int64_t max_age, struct store_usage *usage);
+int store_trim(struct store *store, uint64_t max_size, int64_t max_age);

@@ -1,7 +1,9 @@
 /* Small macros, and ownership that ends with a scope. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,6 +22,9 @@
 		if (*object)                                       \
 			destructor(*object);                       \
 	}
+
+DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FILE *, fclose)
 
 /* Gives up ownership: yields the pointer, and leaves NULL in its variable. */
 #define TAKE(pointer)                                  \

@@ -9,8 +9,6 @@
 
 #include "common/util/base.h"
 
-DEFINE_CLEANUP(FILE *, fclose)
-
 int open_regular_file(const char *path)
 {
 	AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);

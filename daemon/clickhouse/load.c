@@ -19,8 +19,6 @@ struct parcel {
 	char damage[DAMAGE_SIZE];
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 void load_free(struct load *load)
 {
 	for (size_t i = 0; i < HOUSE_TABLE_COUNT; i++)

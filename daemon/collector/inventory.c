@@ -16,8 +16,6 @@
 /* Stands for the node of files that are too damaged to tell theirs. No certificate can have it. */
 #define UNKNOWN_NODE "?"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static int set_owner(struct file_owner *owner, const char *node, uint32_t uid, const char *exe)
 {
 	if (!*node || strlen(node) >= sizeof(owner->node))

@@ -12,6 +12,7 @@
 #include "common/util/log.h"
 #include "common/util/names.h"
 #include "common/util/os.h"
+#include "proto/file/unpack.h"
 
 #define PAUSE_MIN_NS (50 * NS_PER_MS)
 #define PAUSE_MAX_NS (10 * NS_PER_S)
@@ -28,9 +29,9 @@ static void on_status(void *user, uint32_t events)
 	struct ward *ward = user;
 	uint8_t bytes[STATUS_SIZE_MAX];
 	ssize_t size = recv(ward->socket, bytes, sizeof(bytes), MSG_DONTWAIT);
-	ProtobufCMessage *status = size > 0 ? protobuf_c_message_unpack(ward->options.status_type,
-									NULL, (size_t)size, bytes)
-					    : NULL;
+	ProtobufCMessage *status =
+		size > 0 ? message_unpack_or_null(ward->options.status_type, bytes, (size_t)size)
+			 : NULL;
 
 	(void)events;
 	if (status) {

@@ -39,9 +39,6 @@ static size_t make_snapshot(struct buffer *out, const char *node, const char *pr
 	return second;
 }
 
-DEFINE_CLEANUP(struct store *, store_free)
-DEFINE_CLEANUP(struct import *, import_free)
-
 static struct import *open_for(struct store *store, const char *node)
 {
 	struct import *import;

@@ -8,7 +8,6 @@
 #include "proto/file/frame.h"
 #include "tests/support/test.h"
 
-DEFINE_CLEANUP(struct store *, store_free)
 #define STORE CLEANUP(store_freep) struct store *
 
 static struct store *new_store(void)

@@ -123,16 +123,15 @@ TEST(tally, a_locked_snapshot_stays_until_it_is_let_go)
 TEST(tally, a_trim_spares_the_first_longest_and_reads_each_snapshot_once)
 {
 	static const char blank[1000];
-	struct store_usage usage;
 
 	open_store();
 	publish_range(1, 5);
-	assert_int(store_trim(store, 4000, HOUR, &usage), 0);
+	assert_int(store_trim(store, 4000, HOUR), 0);
 	cr_assert(is_kept(1) && !is_kept(2));
 	for (int id = 1; id <= 5; id++)
 		if (is_kept(id))
 			file_write(path_of(id), blank, sizeof(blank));
-	assert_int(store_trim(store, 2000, HOUR, &usage), 0);
+	assert_int(store_trim(store, 2000, HOUR), 0);
 	cr_assert(is_kept(1) && is_kept(5));
 	assert_int(snapshot_count(), 2);
 }

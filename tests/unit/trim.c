@@ -84,17 +84,10 @@ static int lock(const char *path)
 static const char *trim_to(struct store *store, uint64_t files, const char *const *paths)
 {
 	const char *picture = "";
-	struct store_usage usage;
-	uint64_t left = 0;
 
-	assert_int(store_trim(store, files * UNIT, HOUR, &usage), 0);
-	for (; *paths; paths++) {
-		bool is_left = access(*paths, F_OK) == 0;
-
-		picture = textf("%s%c", picture, is_left ? 'x' : '.');
-		left += is_left ? UNIT : 0;
-	}
-	assert_int(usage.window_bytes + usage.snapshot_bytes, left);
+	assert_int(store_trim(store, files * UNIT, HOUR), 0);
+	for (; *paths; paths++)
+		picture = textf("%s%c", picture, access(*paths, F_OK) == 0 ? 'x' : '.');
 	return picture;
 }
 
@@ -185,14 +178,13 @@ static void *write_and_trim(void *store)
 	Pb__Window info = PB__WINDOW__INIT;
 
 	for (info.opened = 0; info.opened < 300; info.opened++) {
-		struct store_usage usage;
 		struct window *window;
 		struct stat status;
 		bool is_well;
 
 		if (window_create(store, &info, &window) < 0)
 			return store;
-		is_well = store_trim(store, 0, 0, &usage) == 0 && fstat(window->fd, &status) == 0 &&
+		is_well = store_trim(store, 0, 0) == 0 && fstat(window->fd, &status) == 0 &&
 			  status.st_nlink == 1;
 		window_close(window);
 		if (!is_well)

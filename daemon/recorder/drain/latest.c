@@ -18,8 +18,6 @@ struct latest_record {
 	struct latest_record *next_pending;
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 void latest_free(struct latest *latest)
 {
 	for (size_t id = 0; id < latest->capacity; id++) {

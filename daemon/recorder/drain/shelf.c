@@ -287,7 +287,6 @@ int shelf_append(struct shelf *shelf, struct open_window *window, const void *fr
 void shelf_trim(struct shelf *shelf)
 {
 	uint64_t target = store_limit(shelf) - 2 * store_step(shelf), open_bytes = 0;
-	struct store_usage usage;
 	int error;
 
 	/* Open windows cannot be trimmed, so they must not be much of the store. */
@@ -300,7 +299,7 @@ void shelf_trim(struct shelf *shelf)
 	shelf->untrimmed = 0;
 	shelf->last_trim = clock_ns(CLOCK_MONOTONIC);
 	quota_trim_disk(shelf->quota, shelf->store);
-	error = store_trim(shelf->store, target, shelf->settings->store_max_age, &usage);
+	error = store_trim(shelf->store, target, shelf->settings->store_max_age);
 	if (error < 0 && shelf->error == 0)
 		log_errno(error, "cannot trim the store %s", shelf->store->path);
 }

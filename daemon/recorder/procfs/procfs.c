@@ -9,9 +9,6 @@
 
 #define ENTRY_PATH_SIZE 96
 
-DEFINE_CLEANUP(DIR *, closedir)
-DEFINE_CLEANUP(FILE *, fclose)
-
 static bool has_memory(pid_t pid, long tid)
 {
 	char path[ENTRY_PATH_SIZE], target;

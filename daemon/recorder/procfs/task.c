@@ -13,8 +13,6 @@
 #define STATUS_SIZE_MAX (1 << 20) /* it lists the groups */
 #define NUMBERS_MAX 33            /* of nested pid namespaces */
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 /* The numbers on the line that starts with key. Returns how many. */
 static size_t read_numbers(const char *text, const char *key, long numbers[NUMBERS_MAX])
 {

@@ -6,8 +6,6 @@
 
 #include "common/util/base.h"
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 void recall_free(struct recall *recall)
 {
 	MAP_FOREACH(entry, &recall->processes) {

@@ -8,8 +8,6 @@
 #include "daemon/recorder/drain/drain.h"
 #include "daemon/recorder/procfs/secrecy.h"
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 static void advance(struct client *client, uint32_t lane, uint64_t position)
 {
 	if (lane < client->lane_count)

@@ -12,8 +12,6 @@
 #define FINDING_SUMMARY_MAX 512
 #define PART_NAME_SIZE (SNAPSHOT_ID_SIZE + sizeof(NUMBERED_SUFFIX))
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 static int rewrite(struct pending *pending, int from, const Pb__Snapshot *summary)
 {
 	char draft[PART_NAME_SIZE], finished[PART_NAME_SIZE];

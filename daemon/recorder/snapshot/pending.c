@@ -22,8 +22,6 @@ struct name {
 	char text[SNAPSHOT_ID_SIZE + sizeof(FINISHED_SUFFIX)];
 };
 
-DEFINE_CLEANUP(struct reader *, reader_free)
-
 static struct name name_of(const struct pending *pending, const char *suffix)
 {
 	struct name name;
