@@ -101,6 +101,9 @@ TEST(export, open_spans_end_at_the_marked_fault)
 {
 	json_object *trace, *fault;
 
+	/* Behind a sanitizer the shim saves no fault, so only the hooks tell the thread. */
+	if (SANITIZED)
+		require_root();
 	record_scene();
 	trace = chrome("latest");
 	fault = first(trace, "I", "crash");

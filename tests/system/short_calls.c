@@ -56,6 +56,9 @@ TEST(short_calls, a_report_leaves_open_calls_to_the_stack)
 {
 	const char *report;
 
+	/* Behind a sanitizer the shim saves no fault, so only the hooks tell the thread. */
+	if (SANITIZED)
+		require_root();
 	run_traced("--", PROGRAM("hurrier"));
 	report = cli_ok("show")->out;
 	assert_contains(report, "faulted, in request id=7\n");
