@@ -39,10 +39,10 @@ static const struct frame_content {
 	const char *name;
 	bool opens_snapshot; /* callers rely on it not to appear or change once the file is open */
 } contents[] = {
-	[FRAME_WINDOW] = { &pb__window__descriptor, "the description of the window" },
-	[FRAME_PROCESS] = { &pb__process__descriptor, "the description of a process" },
-	[FRAME_TABLES] = { &pb__tables__descriptor, "a table of sites and modules" },
-	[FRAME_CHUNK] = { &pb__chunk__descriptor, "the summary of a chunk" },
+	[FRAME_WINDOW] = { &pb__window__descriptor, "the description of the window", false },
+	[FRAME_PROCESS] = { &pb__process__descriptor, "the description of a process", false },
+	[FRAME_TABLES] = { &pb__tables__descriptor, "a table of sites and modules", false },
+	[FRAME_CHUNK] = { &pb__chunk__descriptor, "the summary of a chunk", false },
 	[FRAME_SNAPSHOT] = { &pb__snapshot__descriptor, "the summary of the snapshot", true },
 	[FRAME_REPORT] = { &pb__report__descriptor, "the report", true },
 	[FRAME_HEAP] = { &pb__heap__descriptor, "the table of allocations", true },
