@@ -65,16 +65,23 @@ struct report {
 	bool salvaged; /* the list of threads was damaged: these are all that recorded, alive or not
 			*/
 	size_t damages;
+	uint64_t held; /* the bytes of its entries and values */
 
 	struct reader *reader;
 	damage_handler *on_damage;
 	void *user;
 };
 
-/* Fails as reader_open() does, with -EMEDIUMTYPE for a window, and -EBADMSG if nothing is left. */
+/*
+ * Fails as reader_open() does, with -EMEDIUMTYPE for a window, -EBADMSG if nothing is left, and
+ * -EFBIG if it would take too much memory.
+ */
 int report_load(const char *path, damage_handler *on_damage, void *user, struct report **report);
 void report_free(struct report *report);
 DEFINE_CLEANUP(struct report *, report_free)
+/* For its parts: counts the allocated texts of an entry or a value. -EFBIG past the limit. */
+int report_hold(struct report *report, char *texts);
+void report_release(struct report *report, char *texts);
 /* The nanoseconds of history before the snapshot's time. */
 int64_t report_covered(const struct report *report);
 /* How long after the snapshot's time ts is: negative for what came before. */

@@ -83,14 +83,16 @@ static int add_thread(struct gatherer *gatherer, uint64_t instance, uint32_t tid
 	return 0;
 }
 
-static int take_spans(struct report_thread *thread, const struct known_process *process,
-		      Pb__LooseRecord *const *spans, size_t count)
+static int take_spans(struct report *report, struct report_thread *thread,
+		      const struct known_process *process, Pb__LooseRecord *const *spans,
+		      size_t count)
 {
 	int error = ARRAY_RESERVE(thread->spans, thread->span_capacity, thread->span_count + count);
 
 	for (size_t i = 0; error == 0 && process && i < count; i++) {
 		error = entry_init_loose(&thread->spans[thread->span_count], process, spans[i]);
-		thread->span_count += error == 0;
+		if (error == 0)
+			error = report_hold(report, thread->spans[thread->span_count++].name);
 	}
 	return error;
 }
@@ -132,7 +134,11 @@ static int add_live_thread(struct gatherer *gatherer, const struct known_process
 	error = rename_thread(thread, live->name);
 	if (error == 0 && process)
 		error = take_waits(gatherer->report, thread, process, live);
-	return error < 0 ? error : take_spans(thread, process, live->spans, live->n_spans);
+	if (error == 0)
+		error = report_hold(gatherer->report, thread->blocked.name);
+	return error < 0
+		       ? error
+		       : take_spans(gatherer->report, thread, process, live->spans, live->n_spans);
 }
 
 /* Notes that the snapshot accounts for these records of the thread; returns where they end. */
@@ -204,24 +210,26 @@ static int index_chunk(struct gatherer *gatherer, const struct stored_chunk *chu
 
 /* With the stored spans gone, the thread's last run gives them: those at its start, then changes.
  */
-static int replay_spans(struct report_thread *thread, const struct known_process *process,
-			const struct record *record)
+static int replay_spans(struct report *report, struct report_thread *thread,
+			const struct known_process *process, const struct record *record)
 {
 	const Pb__Run *run = record->run;
-	int error =
-		record->seq == run->seq ? take_spans(thread, process, run->spans, run->n_spans) : 0;
+	int error = record->seq == run->seq
+			    ? take_spans(report, thread, process, run->spans, run->n_spans)
+			    : 0;
 
 	thread->depth = record->depth;
-	while (thread->span_count && thread->spans[thread->span_count - 1].depth >= record->depth)
-		entry_free(&thread->spans[--thread->span_count]);
+	while (thread->span_count && thread->spans[thread->span_count - 1].depth >= record->depth) {
+		report_release(report, thread->spans[--thread->span_count].name);
+		entry_free(&thread->spans[thread->span_count]);
+	}
 	if (error < 0 || record->is_end || record->shape->kind != SITE_SPAN)
 		return error;
 	if (ARRAY_RESERVE(thread->spans, thread->span_capacity, thread->span_count + 1) < 0 ||
 	    entry_init(&thread->spans[thread->span_count], NULL, process, record) < 0)
 		return -ENOMEM;
-	thread->span_count++;
 	thread->depth++;
-	return 0;
+	return report_hold(report, thread->spans[thread->span_count++].name);
 }
 
 static int keep_record(struct gatherer *gatherer, struct search *search,
@@ -239,8 +247,7 @@ static int keep_record(struct gatherer *gatherer, struct search *search,
 	    entry_init(&thread->records[thread->record_count], gatherer->report->stored, process,
 		       record) < 0)
 		return -ENOMEM;
-	thread->record_count++;
-	return 0;
+	return report_hold(gatherer->report, thread->records[thread->record_count++].name);
 }
 
 static int take_record(struct gatherer *gatherer, const struct known_process *process,
@@ -248,12 +255,14 @@ static int take_record(struct gatherer *gatherer, const struct known_process *pr
 {
 	struct search *search = map_get(&gatherer->searches, record->run->thread);
 	struct report_thread *thread = search ? thread_of(gatherer, search) : NULL;
+	int error;
 
 	if (!search || record->seq >= search->until)
 		return 0;
 	if (gatherer->report->salvaged && search->until == UINT64_MAX &&
-	    record->run->seq == search->last_run && replay_spans(thread, process, record) < 0)
-		return -ENOMEM;
+	    record->run->seq == search->last_run &&
+	    (error = replay_spans(gatherer->report, thread, process, record)) < 0)
+		return error;
 	return record->seq < search->from ? 0 : keep_record(gatherer, search, process, record);
 }
 

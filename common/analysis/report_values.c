@@ -78,6 +78,8 @@ static int read_values(struct report *report)
 		if (error < 0)
 			return error;
 		report->value_count++;
+		if ((error = report_hold(report, kept->value.name)) < 0)
+			return error;
 		if (kept_is_later(report, kept) &&
 		    map_put(&late, loose_record_site(stored->values[i]->record), kept) < 0)
 			return -ENOMEM;

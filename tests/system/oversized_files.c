@@ -2,6 +2,7 @@
 #include "proto/file/chunk_decoder.h"
 #include "proto/file/crc32c.h"
 #include "proto/file/frame.h"
+#include "proto/file/snapshot.pb-c.h"
 #include "proto/shm/segment.h"
 #include "tests/system/capped.h"
 #include "tests/system/cli.h"
@@ -174,6 +175,35 @@ TEST(oversized_files, too_many_lines_of_one_moment_are_refused_and_the_last_ones
 	assert_contains(process_expect(cli("tail", "-n", "all", path), 1)->err,
 			"more than 1 GiB of memory");
 	assert_int(json_length(cli_json("tail", "-n", "5", path), ""), 5);
+}
+
+TEST(oversized_files, a_report_of_too_many_long_texts_is_refused)
+{
+	static char name[1 << 20];
+	static Pb__Thread *threads[1100];
+	CLEANUP(buffer_free) struct buffer file = { 0 };
+	const char *path = sandbox_path("wordy.frs");
+	Pb__Tables tables = PB__TABLES__INIT;
+	Pb__Report report = PB__REPORT__INIT;
+	Pb__Thread thread = PB__THREAD__INIT;
+	Pb__Site site = PB__SITE__INIT;
+	struct file_header header;
+
+	/* A span that cannot be decoded has the name of site 0. */
+	site.name = memset(name, 'x', sizeof(name) - 1);
+	tables.process = (ProtobufCBinaryData){ PROCESS_ID_SIZE, (uint8_t[PROCESS_ID_SIZE]){ 1 } };
+	tables.sites = &(Pb__Site *){ &site };
+	thread.spans = &(Pb__LooseRecord *){ &(Pb__LooseRecord)PB__LOOSE_RECORD__INIT };
+	tables.n_sites = thread.n_spans = 1;
+	report.threads = threads;
+	while (report.n_threads < ARRAY_SIZE(threads))
+		threads[report.n_threads++] = &thread;
+	file_header_init(&header, FILE_SNAPSHOT);
+	buffer_append(&file, &header, sizeof(header));
+	assert_int(frame_append(&file, FRAME_TABLES, &tables.base, NULL, 0), 0);
+	assert_int(frame_append(&file, FRAME_REPORT, &report.base, NULL, 0), 0);
+	file_write(path, file.data, file.size);
+	assert_contains(process_expect(cli("show", path), 1)->err, "more than 1 GiB of memory");
 }
 
 TEST(oversized_files, a_blob_that_expands_hugely)
