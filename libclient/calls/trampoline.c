@@ -93,7 +93,7 @@ __asm__(
 	/*
 	 * Starts a sequence that ends at 2 and fails at 4. With the thread in rsi, it gives the block
 	 * in rcx, the commit word in rdi and the tick in rdx. rdtsc waits for what is before it, so
-	 * it comes first.
+	 * it comes first. Nothing may jump back in from outside: a signal there would go unnoticed.
 	 */
 	".macro sequence closed\n"
 	"	mov .Lthread_open(%rsi), %rcx\n"
@@ -131,8 +131,9 @@ __asm__(
 	"	prefetchw 1024(%rcx, %r10)\n"
 	"	mov %rdx, (%rcx, %r10); mov %rax, 8(%rcx, %r10)\n"
 	"	mov %rdi, %r10; shr $28, %r10; and $0xfff, %r10d\n"
-	"	cmp $.Llast_copy, %r10d; ja 5f\n"
-	"	mov .Lthread_slot(%rsi), %rsi\n"
+	"	cmp $.Llast_copy, %r10d; jbe 5f\n"
+	"	xor %edx, %edx; jmp 6f\n"
+	"5:	mov .Lthread_slot(%rsi), %rsi\n"
 	"	lea .Lsegment_thread_spans(%rsi, %r10, 8), %rsi\n"
 	"	mov %rdx, (%rsi); mov %rax, 8(%rsi)\n"
 	"	mov %rdi, %rdx; shr $40, %rdx\n"
@@ -145,11 +146,6 @@ __asm__(
 	"	add %rdx, %rax; add %rax, %rdi\n"
 	"	mov %rdi, .Lsegment_block_commit(%rcx)\n"
 	"2:	disarm\n"
-	".endm\n"
-
-	".macro open_call_aborted\n"
-	"5:	xor %edx, %edx; jmp 6b\n"
-	"	aborted\n"
 	".endm\n"
 
 	/* Closes the innermost frame, in r11, if it is a call. */
@@ -244,7 +240,7 @@ __asm__(
 	"	restore r11, r10, rdi, rsi, rdx, rcx, rax\n"
 	"	ret\n"
 	"	.cfi_restore_state\n"
-	"	open_call_aborted\n"
+	"	aborted\n"
 	"7:	load_function\n"
 	"	mov %r10, %rdi\n"
 	"	lea 64(%rsp), %rsi\n"
@@ -280,7 +276,7 @@ __asm__(
 	"	test %rax, %rax; jz 4f\n"
 	"	open_call\n"
 	"	end_hook hook_next_enter, hook_enter\n"
-	"	open_call_aborted\n"
+	"	aborted\n"
 	"	jmp 7b\n"
 	"end_routine __cyg_profile_func_enter\n"
 

@@ -174,6 +174,32 @@ TEST(calls_depth, a_crash_far_down_names_its_innermost_spans)
 
 #ifdef __x86_64__
 
+static void check_interruptions(void)
+{
+	char *rest = (char *)record_with(.argv = LIST(program, "pierced"), .env = LIST(TRACED));
+	long probes = strtol(rest, &rest, 10), hits = strtol(rest, NULL, 10);
+
+	if (probes == 0)
+		cr_skip_test("needs hardware breakpoints");
+	cr_assert_gt(hits, 100);
+	assert_int(count_of("probe"), probes);
+	assert_int(count_of("leaf"), hits + 1);
+	assert_int(sql_int("SELECT count(*) FROM losses"), 0);
+	assert_all_closed(203);
+}
+
+TEST(calls_depth, a_signal_at_any_instruction_of_a_hook_loses_nothing)
+{
+	program = PROGRAM("nesting");
+	check_interruptions();
+}
+
+TEST(calls_depth, a_signal_at_any_instruction_of_a_trampoline_loses_nothing)
+{
+	build("clang++", SHARED, XRAY);
+	check_interruptions();
+}
+
 TEST(calls_depth, sleds_keep_the_depth)
 {
 	build("clang++", SHARED, XRAY);

@@ -1,11 +1,15 @@
 /* Leaves traced functions in every way there is. The argument names one. */
 #include <alloca.h>
+#include <dlfcn.h>
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -413,6 +417,59 @@ TRACED void gated()
 	work = 23;
 }
 
+/* The trampolines and the hooks lie together, within so many bytes of the first hook. */
+#define REACH 2048
+
+static int breakpoint = -1;
+static volatile int probes, hits;
+
+TRACED void probe()
+{
+	probes = probes + 1;
+}
+UNTRACED static void on_breakpoint(int)
+{
+	close(breakpoint);
+	breakpoint = -1;
+	hits = hits + 1;
+	leaf();
+}
+/* Interrupts a call at each instruction in turn. */
+UNTRACED static void probe_each_instruction()
+{
+	uintptr_t hook = (uintptr_t)dlsym(RTLD_DEFAULT, "__cyg_profile_func_enter");
+	struct perf_event_attr event = {};
+
+	event.type = PERF_TYPE_BREAKPOINT;
+	event.size = sizeof(event);
+	event.bp_type = HW_BREAKPOINT_X;
+	event.bp_len = sizeof(long);
+	event.sample_period = event.exclude_kernel = event.sigtrap = event.remove_on_exec = 1;
+	for (event.bp_addr = hook - REACH; event.bp_addr < hook + REACH; event.bp_addr++) {
+		if ((breakpoint = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0)) < 0)
+			return;
+		probe();
+		close(breakpoint);
+	}
+}
+TRACED void sink(int depth)
+{
+	if (depth > 0)
+		sink(depth - 1);
+	else
+		probe_each_instruction();
+	work = 4;
+}
+/* Far down, the thread's slot has no room for a call, which then takes another path. */
+UNTRACED static void pierced()
+{
+	signal(SIGTRAP, on_breakpoint);
+	leaf();
+	sink(0);
+	sink(200);
+	printf("%d %d\n", probes, hits);
+}
+
 #define CASE(name)          \
 	{                   \
 #name, name \
@@ -428,7 +485,7 @@ UNTRACED int main(int argc, char **argv)
 		      CASE(higher_stack), CASE(storm),     CASE(hail),       CASE(swaps),
 		      CASE(deep),         CASE(deep_jump), CASE(deep_crash), CASE(forks),
 		      CASE(outlives),     CASE(scoped),    CASE(relays),     CASE(switches),
-		      CASE(gated) };
+		      CASE(gated),        CASE(pierced) };
 
 	for (const auto &each : cases)
 		if (argc > 1 && strcmp(argv[1], each.name) == 0) {
