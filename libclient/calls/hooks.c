@@ -46,12 +46,12 @@ static void slow_path_leave(void)
 
 /* True unless the function's return address is seen to lie outside the stack below limit. */
 __attribute__((no_sanitize("address", "thread"))) static inline bool
-returns_below(const struct frame *call, intptr_t limit)
+returns_below(const struct frame *call, intptr_t limit, size_t words)
 {
 #ifdef __x86_64__
 	const uintptr_t *word = (const uintptr_t *)call->key;
 
-	for (int i = 0; i < HOOK_SEARCH_WORDS; i++, word++) {
+	for (size_t i = 0; i < words; i++, word++) {
 		if ((intptr_t)word >= limit)
 			return false;
 		if ((uint32_t)*word == call->call_site)
@@ -59,6 +59,7 @@ returns_below(const struct frame *call, intptr_t limit)
 	}
 	return true;
 #else
+	(void)words;
 	return call->key < limit;
 #endif
 }
@@ -75,7 +76,7 @@ static inline bool encloses(const struct frame *outer, const struct frame *call)
 	}
 	return outer->key > call->key &&
 	       (!call->place || call->key < 0 || outer->call_site == call->call_site ||
-		returns_below(call, outer->key));
+		returns_below(call, outer->key, HOOK_SEARCH_WORDS));
 }
 
 static void open_call(struct thread *thread, struct frame *call)
@@ -135,6 +136,10 @@ __attribute__((noinline)) static void enter_slowly(struct function *function, st
 {
 	struct guard here;
 
+	/* A mark within the function's own frame is what a jump out of a slow path has left. */
+	if (call.place &&
+	    !returns_below(&call, (intptr_t)self.slow_path, NESTING_MAX / sizeof(uintptr_t)))
+		self.slow_path = NULL;
 	if (slow_path_enter(&here, (uintptr_t)call.key)) {
 		enter(function, &call);
 		slow_path_leave();

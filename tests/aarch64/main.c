@@ -19,7 +19,8 @@ static const char *const unfit[] = {
 	"shim_process/children_are_followed_*",
 	/* It loses no record in a hail of signals, which takes rseq. */
 	"calls_depth/hooks_keep_the_depth",
-	/* It sets hardware breakpoints in the assembly of x86-64. */
+	/* It sets hardware breakpoints. */
+	"calls_depth/a_jump_out_of_a_hook_*",
 	"calls_depth/a_signal_at_any_instruction_*",
 	/* qemu ignores RLIMIT_AS, writes cores of its own, and cannot end itself as PID 1. */
 	"blobs/a_child_with_no_room_*",

@@ -194,6 +194,14 @@ TEST(calls_depth, a_signal_at_any_instruction_of_a_hook_loses_nothing)
 	check_interruptions();
 }
 
+TEST(calls_depth, a_jump_out_of_a_hook_does_not_hide_the_next_call)
+{
+	if (*record_with(.argv = LIST(PROGRAM("nesting"), "jumps_from_slow_path"),
+			 .env = LIST(TRACED)) == '-')
+		cr_skip_test("needs hardware breakpoints");
+	assert_text(own_story(), "leaf /leaf wide /wide");
+}
+
 TEST(calls_depth, a_signal_at_any_instruction_of_a_trampoline_loses_nothing)
 {
 	build("clang++", SHARED, XRAY);

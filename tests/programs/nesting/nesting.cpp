@@ -434,20 +434,25 @@ UNTRACED static void on_breakpoint(int)
 	hits = hits + 1;
 	leaf();
 }
-/* Interrupts a call at each instruction in turn. */
-UNTRACED static void probe_each_instruction()
+UNTRACED static bool break_at(uintptr_t address)
 {
-	uintptr_t hook = (uintptr_t)dlsym(RTLD_DEFAULT, "__cyg_profile_func_enter");
 	struct perf_event_attr event = {};
 
 	event.type = PERF_TYPE_BREAKPOINT;
 	event.size = sizeof(event);
 	event.bp_type = HW_BREAKPOINT_X;
+	event.bp_addr = address;
 	event.bp_len = sizeof(long);
 	event.sample_period = event.exclude_kernel = event.sigtrap = event.remove_on_exec = 1;
-	for (event.bp_addr = hook - REACH; event.bp_addr < hook + REACH; event.bp_addr++) {
-		if ((breakpoint = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0)) < 0)
-			return;
+	breakpoint = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+	return breakpoint >= 0;
+}
+/* Interrupts a call at each instruction in turn. */
+UNTRACED static void probe_each_instruction()
+{
+	uintptr_t hook = (uintptr_t)dlsym(RTLD_DEFAULT, "__cyg_profile_func_enter");
+
+	for (uintptr_t at = hook - REACH; at < hook + REACH && break_at(at); at++) {
 		probe();
 		close(breakpoint);
 	}
@@ -470,6 +475,33 @@ UNTRACED static void pierced()
 	printf("%d %d\n", probes, hits);
 }
 
+UNTRACED static void alarm_when_released(int)
+{
+	close(breakpoint);
+	raise(SIGALRM);
+}
+UNTRACED static void jump_from_handler(int)
+{
+	siglongjmp(target, 1);
+}
+TRACED void wide()
+{
+	volatile char room[900];
+	room[0] = 0;
+	work = room[0];
+}
+/* A function's first call is named with signals held, so the alarm comes within that slow path. */
+UNTRACED static void jumps_from_slow_path()
+{
+	signal(SIGTRAP, alarm_when_released);
+	signal(SIGALRM, jump_from_handler);
+	leaf();
+	if (!sigsetjmp(target, 1) && break_at((uintptr_t)dlsym(RTLD_DEFAULT, "strnlen")))
+		probe();
+	wide();
+	printf("%d\n", breakpoint);
+}
+
 #define CASE(name)          \
 	{                   \
 #name, name \
@@ -480,12 +512,29 @@ UNTRACED int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)();
-	} cases[] = { CASE(tails),        CASE(jumps),     CASE(throws),     CASE(allocas),
-		      CASE(exits),        CASE(cancels),   CASE(same_stack), CASE(lower_stack),
-		      CASE(higher_stack), CASE(storm),     CASE(hail),       CASE(swaps),
-		      CASE(deep),         CASE(deep_jump), CASE(deep_crash), CASE(forks),
-		      CASE(outlives),     CASE(scoped),    CASE(relays),     CASE(switches),
-		      CASE(gated),        CASE(pierced) };
+	} cases[] = { CASE(tails),
+		      CASE(jumps),
+		      CASE(throws),
+		      CASE(allocas),
+		      CASE(exits),
+		      CASE(cancels),
+		      CASE(same_stack),
+		      CASE(lower_stack),
+		      CASE(higher_stack),
+		      CASE(storm),
+		      CASE(hail),
+		      CASE(swaps),
+		      CASE(deep),
+		      CASE(deep_jump),
+		      CASE(deep_crash),
+		      CASE(forks),
+		      CASE(outlives),
+		      CASE(scoped),
+		      CASE(relays),
+		      CASE(switches),
+		      CASE(gated),
+		      CASE(pierced),
+		      CASE(jumps_from_slow_path) };
 
 	for (const auto &each : cases)
 		if (argc > 1 && strcmp(argv[1], each.name) == 0) {
