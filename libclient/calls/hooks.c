@@ -30,7 +30,7 @@ __attribute__((no_sanitize("address"))) static bool slow_path_enter(struct guard
 	const struct guard *outer = self.slow_path;
 
 	if (self.holds ||
-	    ((uintptr_t)outer - stack < NESTING_MAX && outer->mark == ~(uintptr_t)outer))
+	    (outer && (uintptr_t)outer - stack < NESTING_MAX && outer->mark == ~(uintptr_t)outer))
 		return false;
 	here->mark = ~(uintptr_t)here;
 	self.slow_path = here;
