@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libclient/writer/sys.h"
+#include "libclient/writer/vdso.h"
 
 #define PAGE 4096
 #define LARGEST_PAGE 65536
@@ -382,7 +383,8 @@ uint64_t monotonic_now(void)
 {
 	struct timespec now = { 0 };
 
-	clock_gettime(peek(&mapping.coarse_clock) ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC, &now);
+	vdso_clock_gettime(peek(&mapping.coarse_clock) ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC,
+			   &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 

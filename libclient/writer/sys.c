@@ -13,8 +13,7 @@
 bool (*sys_gate)(const struct seccomp_data *call);
 uint32_t sys_under_way;
 
-/* In assembly, as a filter can ask for the address after the instruction: sys_return. */
-long sys_enter(const struct seccomp_data *call) __attribute__((visibility("hidden")));
+/* sys_enter() is in assembly, as a filter can ask for the address after the instruction. */
 extern const char sys_return[] __attribute__((visibility("hidden")));
 
 #if defined(__x86_64__)

@@ -27,6 +27,8 @@ extern uint32_t sys_under_way;
 
 /* A call of ours as a seccomp filter would see it. */
 struct seccomp_data sys_describe(long number, long a, long b, long c, long d, long e, long f);
+/* Makes the call without asking the gate. */
+long sys_enter(const struct seccomp_data *call) __attribute__((visibility("hidden")));
 long sys_call(long number, long a, long b, long c, long d, long e, long f);
 
 #define sys(name, ...) SYS_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

@@ -109,6 +109,13 @@ __attribute__((always_inline)) static inline bool plan(const struct thread *thre
 	return true;
 }
 
+/* Not memcpy(): signals may not be held, and the program's own could be traced into this write. */
+static void store_words(uint64_t *to, const uint64_t *from, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		poke(&to[i], from[i]);
+}
+
 static bool append_guarded(struct thread *thread, struct segment_block *block, uint64_t *image,
 			   enum action action)
 {
@@ -116,11 +123,11 @@ static bool append_guarded(struct thread *thread, struct segment_block *block, u
 
 	if (!plan(thread, block, image, action, &append))
 		return false;
-	copy_shared(append.record, image, append.words * 8);
+	store_words(append.record, image, append.words);
 	if (append.span) {
 		poke(append.span, image[IMAGE_TICK]);
 		before_reuse();
-		copy_shared(append.span + 1, image + 1, append.words * 8);
+		store_words(append.span + 1, image + 1, append.words);
 	}
 	publish(&block->commit, append.commit);
 	return true;

@@ -14,13 +14,15 @@ static const char *const unfit[] = {
 	"shim_io/a_name_ends_with_its_descriptor",
 	"shim_process/a_child_in_shared_memory_*",
 	"shim_process/programs_are_recorded_*",
+	/* A shell starts it. */
+	"calls_abi/a_host_without_*",
 	/* Its children come about without fork handlers, and qemu wipes no memory in them. */
 	"api_life/each_kind_of_child_*",
 	"shim_process/children_are_followed_*",
 	/* It loses no record in a hail of signals, which takes rseq. */
 	"calls_depth/hooks_keep_the_depth",
 	/* It sets hardware breakpoints. */
-	"calls_depth/a_jump_out_of_a_hook_*",
+	"calls_depth/a_jump_out_of_*",
 	"calls_depth/a_signal_at_any_instruction_*",
 	/* qemu ignores RLIMIT_AS, writes cores of its own, and cannot end itself as PID 1. */
 	"blobs/a_child_with_no_room_*",

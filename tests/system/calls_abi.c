@@ -1,15 +1,24 @@
 /* Tracing changes no value in a program, and leaves it its own hooks. */
+#include "common/util/os.h"
 #include "tests/system/api.h"
 
 #define FOLDER SOURCE_DIR "/tests/programs/nesting/"
 #define SHIM ("LD_PRELOAD=" LIB_DIR "/libflightrec-preload.so")
+#define CLOCKSOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 #define ROUNDS 10000
+
+static void check_records(void)
+{
+	assert_int(count_of("variadic"), ROUNDS);
+	assert_int(sql_int("SELECT count(*) FROM events WHERE name = 'close' AND a0 = -7"), ROUNDS);
+	assert_int(sql_int("SELECT count(*) FROM spans WHERE dur IS NULL"), 0);
+	assert_int(sql_int("SELECT count(*) FROM losses"), 0);
+}
 
 static void check_values(const char *program, const char *setting)
 {
 	record_with(.argv = LIST(program), .env = LIST(SHIM, "FLIGHTREC_CALLS=1", setting));
-	assert_int(count_of("variadic"), ROUNDS);
-	assert_int(sql_int("SELECT count(*) FROM spans WHERE dur IS NULL"), 0);
+	check_records();
 }
 
 TEST(calls_abi, hooks_keep_values_and_errno)
@@ -20,6 +29,22 @@ TEST(calls_abi, hooks_keep_values_and_errno)
 TEST(calls_abi, hooks_keep_values_without_rseq)
 {
 	check_values(PROGRAM("registers"), "GLIBC_TUNABLES=glibc.pthread.rseq=0");
+}
+
+TEST(calls_abi, a_host_without_a_cycle_counter_does_not_ask_the_programs_clock)
+{
+	const char *script =
+		"mount --bind /dev/null " CLOCKSOURCE " && FLIGHTREC_CALLS=1 exec \"$@\"";
+	int64_t began = clock_ns(CLOCK_REALTIME);
+
+	if (run("unshare", "--mount", "true")->code != 0)
+		cr_skip_test("needs a mount namespace");
+	record("unshare", "--mount", "sh", "-c", script, "sh", "env", SHIM, PROGRAM("registers"));
+	check_records();
+	assert_int(count_of("clock_gettime"), 0);
+	cr_assert_gt(sql_int("SELECT min(ts) FROM events"), began);
+	cr_assert_lt(sql_int("SELECT max(ts) FROM events"), clock_ns(CLOCK_REALTIME));
+	cr_assert_gt(sql_int("SELECT count(DISTINCT ts) FROM events"), ROUNDS);
 }
 
 #ifdef __x86_64__

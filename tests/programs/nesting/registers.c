@@ -10,6 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #define ROUNDS 5000
 #define TRACED __attribute__((noinline))
@@ -49,6 +52,12 @@ TRACED size_t strnlen(const char *text, size_t most)
 		length++;
 	spoil();
 	return length;
+}
+
+TRACED int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	spoil();
+	return (int)syscall(SYS_clock_gettime, clock, now);
 }
 
 TRACED void *malloc(size_t size)
@@ -103,6 +112,7 @@ static void check_values(void)
 	double x = (double)n;
 	pair product;
 
+	close(-7);
 	errno = EDOM;
 	REQUIRE(integers(n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6) ==
 		((__int128)14 << 64 | 126));
