@@ -86,12 +86,13 @@ if(FLIGHTREC_TOOLS)
 endif()
 
 # The client's objects are also linked by hand, which takes machine code. They run in the hot paths
-# of a program, so are optimised even in a project that has chosen no build type.
+# of a program, so are optimised whatever the build type. Unoptimised, they would also call memcpy()
+# to copy a struct, and the program's own may be traced: see calls/hooks.c.
 function(flightrec_client_component folder)
 	flightrec_component(${ARGV})
 	string(REPLACE "/" "_" name ${folder})
 	set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
-	target_compile_options(${name} PRIVATE -fno-lto $<$<CONFIG:>:-O2>)
+	target_compile_options(${name} PRIVATE -fno-lto -O2)
 endfunction()
 
 add_subdirectory(proto)

@@ -8,50 +8,31 @@
 #include "libclient/calls/function.h"
 #include "libclient/calls/trampoline.h"
 #include "libclient/writer/altstack.h"
-#include "libclient/writer/guard.h"
 #include "libclient/writer/process.h"
 #include "libclient/writer/symbol.h"
 #include "libclient/writer/sys.h"
 #include "libclient/writer/write.h"
 
-/* Less than any signal frame: see guard.c. */
-#define NESTING_MAX 1024
 /* What naming a function can take of an alternate stack. */
 #define BINDING_STACK 8192
 
 /*
- * The program can have traced versions of what we call in libc. Such a call comes while we hold
- * signals, or just below a slow path. A flag would stay set once a signal handler jumped away, so
- * the slow path leaves a mark on its stack. That may lie in a dead frame by now.
+ * The program can have traced versions of what we call in libc. Writing a call uses libc only with
+ * signals held, so no handler can jump away and leave this true.
  */
-__attribute__((no_sanitize("address"))) static bool slow_path_enter(struct guard *here,
-								    uintptr_t stack)
+static inline bool is_called_by_us(void)
 {
-	const struct guard *outer = self.slow_path;
-
-	if (self.holds ||
-	    (outer && (uintptr_t)outer - stack < NESTING_MAX && outer->mark == ~(uintptr_t)outer))
-		return false;
-	here->mark = ~(uintptr_t)here;
-	self.slow_path = here;
-	signal_fence();
-	return true;
-}
-
-static void slow_path_leave(void)
-{
-	signal_fence();
-	self.slow_path = NULL;
+	return self.holds > 0;
 }
 
 /* True unless the function's return address is seen to lie outside the stack below limit. */
 __attribute__((no_sanitize("address", "thread"))) static inline bool
-returns_below(const struct frame *call, intptr_t limit, size_t words)
+returns_below(const struct frame *call, intptr_t limit)
 {
 #ifdef __x86_64__
 	const uintptr_t *word = (const uintptr_t *)call->key;
 
-	for (size_t i = 0; i < words; i++, word++) {
+	for (size_t i = 0; i < HOOK_SEARCH_WORDS; i++, word++) {
 		if ((intptr_t)word >= limit)
 			return false;
 		if ((uint32_t)*word == call->call_site)
@@ -59,7 +40,6 @@ returns_below(const struct frame *call, intptr_t limit, size_t words)
 	}
 	return true;
 #else
-	(void)words;
 	return call->key < limit;
 #endif
 }
@@ -76,7 +56,7 @@ static inline bool encloses(const struct frame *outer, const struct frame *call)
 	}
 	return outer->key > call->key &&
 	       (!call->place || call->key < 0 || outer->call_site == call->call_site ||
-		returns_below(call, outer->key, HOOK_SEARCH_WORDS));
+		returns_below(call, outer->key));
 }
 
 static void open_call(struct thread *thread, struct frame *call)
@@ -111,11 +91,13 @@ static struct function *bind(struct function *function, uintptr_t address)
 	return function;
 }
 
-static void enter(struct function *function, struct frame *call)
+__attribute__((noinline)) static void enter_slowly(struct function *function, struct frame *call)
 {
-	struct thread *thread = thread_ensure();
+	struct thread *thread;
 
-	if (!thread) {
+	if (is_called_by_us())
+		return;
+	if (!(thread = thread_ensure())) {
 		if (!self.muted && !thread_has_ended() && process_start())
 			mapping_count_drop(DROP_NO_THREAD);
 		return;
@@ -132,46 +114,28 @@ static void enter(struct function *function, struct frame *call)
 		open_call(thread, call);
 }
 
-__attribute__((noinline)) static void enter_slowly(struct function *function, struct frame call)
-{
-	struct guard here;
-
-	/* A mark within the function's own frame is what a jump out of a slow path has left. */
-	if (call.place &&
-	    !returns_below(&call, (intptr_t)self.slow_path, NESTING_MAX / sizeof(uintptr_t)))
-		self.slow_path = NULL;
-	if (slow_path_enter(&here, (uintptr_t)call.key)) {
-		enter(function, &call);
-		slow_path_leave();
-	}
-}
-
 #ifdef __x86_64__
 void sled_enter(struct function *function, uintptr_t stack)
 {
-	enter_slowly(function, (struct frame){ .key = (intptr_t)stack });
+	enter_slowly(function, &(struct frame){ .key = (intptr_t)stack });
 }
 
 void sled_exit(uintptr_t stack)
 {
-	struct guard here;
-
-	if (slow_path_enter(&here, stack)) {
+	if (!is_called_by_us())
 		frames_return(self.thread,
 			      frames_below(self.thread, frames_key(self.thread, stack) + 1));
-		slow_path_leave();
-	}
 }
 #endif
 
-static inline void note_entry(struct frame call)
+static inline void note_entry(struct frame *call)
 {
-	struct function *function = function_known_at(call.function);
+	struct function *function = function_known_at(call->function);
 	struct frame *top;
 
 	if (!function || peek(observe(&function->gate)) != GATE_OFF)
 		enter_slowly(function, call);
-	else if ((top = frames_top(self.thread)) && top->function == call.function)
+	else if ((top = frames_top(self.thread)) && top->function == call->function)
 		top->reentered = true;
 }
 
@@ -199,28 +163,6 @@ static uint32_t depth_of_exit(const struct thread *thread, uintptr_t function, i
 	return over;
 }
 
-__attribute__((noinline)) static void exit_slowly(uintptr_t function, uintptr_t stack, bool jumped)
-{
-	struct thread *thread = self.thread;
-	struct guard here;
-
-	if (slow_path_enter(&here, stack)) {
-		frames_return(thread,
-			      depth_of_exit(thread, function, frames_key(thread, stack), jumped));
-		slow_path_leave();
-	}
-}
-
-__attribute__((noinline)) static void close_slowly(uint32_t depth, uintptr_t stack)
-{
-	struct guard here;
-
-	if (slow_path_enter(&here, stack)) {
-		write_end_at(depth);
-		slow_path_leave();
-	}
-}
-
 static inline bool exits_innermost(const struct frame *top, uintptr_t function, intptr_t key,
 				   bool jumped)
 {
@@ -230,12 +172,16 @@ static inline bool exits_innermost(const struct frame *top, uintptr_t function, 
 
 static inline void note_exit(uintptr_t function, intptr_t key, bool jumped)
 {
-	const struct frame *top = frames_top(self.thread);
+	struct thread *thread = self.thread;
+	const struct frame *top = frames_top(thread);
 
+	if (is_called_by_us())
+		return;
 	if (exits_innermost(top, function, key, jumped))
-		close_slowly((uint32_t)(top - self.thread->frames), (uintptr_t)key);
+		write_end_at((uint32_t)(top - thread->frames));
 	else
-		exit_slowly(function, (uintptr_t)key, jumped);
+		frames_return(thread, depth_of_exit(thread, function,
+						    frames_key(thread, (uintptr_t)key), jumped));
 }
 
 /*
@@ -294,7 +240,7 @@ void hook_enter(void *function, void *call_site)
 	hook *next;
 
 	if (peek(&calls_on))
-		note_entry((struct frame){
+		note_entry(&(struct frame){
 			.key = (intptr_t)__builtin_dwarf_cfa(),
 			.function = (uintptr_t)function,
 			.call_site = (uint32_t)(uintptr_t)call_site,

@@ -41,8 +41,7 @@ struct self {
 	const volatile uintptr_t *guard; /* see guard.h */
 	struct thread *ended;            /* the lane that it gave up, and as which thread */
 	uint64_t ended_id;
-	const struct guard *slow_path; /* see calls/hooks.c */
-	uint32_t holds;                /* how often signals_hold() is in force */
+	uint32_t holds; /* how often signals_hold() is in force */
 	bool muted;
 };
 

@@ -194,12 +194,24 @@ TEST(calls_depth, a_signal_at_any_instruction_of_a_hook_loses_nothing)
 	check_interruptions();
 }
 
+static void check_jumps_from_slow_path(void)
+{
+	if (*record_with(.argv = LIST(program, "jumps_from_slow_path"), .env = LIST(TRACED)) == '-')
+		cr_skip_test("needs hardware breakpoints");
+	assert_int(sql_int("SELECT count(*) FROM spans WHERE name LIKE 'fresh%%'"), 16);
+	assert_all_closed(0);
+}
+
 TEST(calls_depth, a_jump_out_of_a_hook_does_not_hide_the_next_call)
 {
-	if (*record_with(.argv = LIST(PROGRAM("nesting"), "jumps_from_slow_path"),
-			 .env = LIST(TRACED)) == '-')
-		cr_skip_test("needs hardware breakpoints");
-	assert_text(own_story(), "leaf /leaf wide /wide");
+	program = PROGRAM("nesting");
+	check_jumps_from_slow_path();
+}
+
+TEST(calls_depth, a_jump_out_of_a_trampoline_does_not_hide_the_next_call)
+{
+	build("clang++", SHARED, XRAY);
+	check_jumps_from_slow_path();
 }
 
 TEST(calls_depth, a_signal_at_any_instruction_of_a_trampoline_loses_nothing)

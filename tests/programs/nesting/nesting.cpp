@@ -484,21 +484,38 @@ UNTRACED static void jump_from_handler(int)
 {
 	siglongjmp(target, 1);
 }
-TRACED void wide()
+template <int N> __attribute__((noinline)) void fresh()
 {
-	volatile char room[900];
+	work = N;
+}
+UNTRACED static void call_below(size_t gap, void (*function)())
+{
+	volatile char *room = (char *)alloca(gap);
+
 	room[0] = 0;
+	function();
 	work = room[0];
 }
-/* A function's first call is named with signals held, so the alarm comes within that slow path. */
+/*
+ * A function's first call is named with signals held, so the alarm comes within that slow path.
+ * The next first call is made at another distance each time from what the abandoned one has left.
+ */
+template <int N> UNTRACED static void jump_and_call()
+{
+	if (!sigsetjmp(target, 1) && break_at((uintptr_t)dlsym(RTLD_DEFAULT, "strnlen")))
+		fresh<N + 100>();
+	call_below(N * 256, fresh<N>);
+	jump_and_call<N - 1>();
+}
+template <> UNTRACED void jump_and_call<0>()
+{
+}
 UNTRACED static void jumps_from_slow_path()
 {
 	signal(SIGTRAP, alarm_when_released);
 	signal(SIGALRM, jump_from_handler);
 	leaf();
-	if (!sigsetjmp(target, 1) && break_at((uintptr_t)dlsym(RTLD_DEFAULT, "strnlen")))
-		probe();
-	wide();
+	jump_and_call<16>();
 	printf("%d\n", breakpoint);
 }
 
