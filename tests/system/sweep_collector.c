@@ -211,8 +211,8 @@ static void collector_story(struct sweep *sweep)
 		is_done = visit(sweep);
 		check_parcels(sweep);
 		/* One that is ending may still listen for a moment, and waste the next visit. */
-		if (sweep->plan->fault == FAULT_KILL && !is_done)
-			sweep_stop(sweep);
+		if (!is_done)
+			WAIT_UNTIL(!process_is_running(sweep->victim) || cli("status")->code == 0);
 	}
 	sweep_check(sweep, is_done, "the collector does not recover");
 	sweep_stop(sweep);
