@@ -1,6 +1,9 @@
 /*
  * flightrec verify: decodes every record and blob. Beyond what the reader checks, none may be
  * stored twice: in one snapshot, or in all the windows together.
+ *
+ * A record is known by its position in a lane, which the recorder counts. Threads and blobs get
+ * their numbers from the client, and one that repeats them has not damaged the store.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -10,10 +13,11 @@
 #include "common/util/base.h"
 #include "common/util/format.h"
 
-/* The sequence numbers of a run. */
+/* The positions of a run. */
 struct range {
-	uint64_t thread; /* a hash of the process instance and the thread instance */
-	uint64_t seq, end;
+	uint64_t thread; /* a hash of the process instance, the thread instance and the lane */
+	uint64_t first, end;
+	uint64_t base; /* the position of sequence number 0 */
 	uint32_t pid, tid;
 	const char *path;
 };
@@ -25,7 +29,7 @@ struct audit {
 	size_t range_count, range_capacity;
 	const char *path; /* of the current file */
 	struct buffer bytes;
-	struct map blobs; /* by a hash of the process instance and the id */
+	struct map blobs; /* by a hash of the process instance, the id and the record's place */
 };
 
 static void audit_free(struct audit *audit)
@@ -35,16 +39,23 @@ static void audit_free(struct audit *audit)
 	map_free(&audit->blobs);
 }
 
+static uint64_t hash_within(ProtobufCBinaryData process, const uint64_t *numbers, size_t size)
+{
+	return hash_bytes(hash_bytes(0, process.data, process.len), numbers, size);
+}
+
 static int add_range(struct audit *audit, const char *path, const Pb__Chunk *chunk,
 		     const Pb__Run *run)
 {
+	const uint64_t thread[] = { run->thread, run->lane };
+
 	if (ARRAY_RESERVE(audit->ranges, audit->range_capacity, audit->range_count + 1) < 0)
 		return -ENOMEM;
 	audit->ranges[audit->range_count++] = (struct range){
-		.thread = hash_bytes(hash_bytes(0, chunk->process.data, chunk->process.len),
-				     &run->thread, sizeof(run->thread)),
-		.seq = run->seq,
-		.end = run_end_seq(run),
+		.thread = hash_within(chunk->process, thread, sizeof(thread)),
+		.first = run->lane_base + run->seq,
+		.end = run->lane_base + run_end_seq(run),
+		.base = run->lane_base,
 		.pid = chunk->pid,
 		.tid = run->tid,
 		.path = path,
@@ -71,8 +82,8 @@ static int check_blob(void *user, struct reader *reader, const struct stored_blo
 {
 	struct audit *audit = user;
 	const Pb__Blob *info = blob->info;
-	uint64_t key = hash_bytes(hash_bytes(0, info->process.data, info->process.len), &info->id,
-				  sizeof(info->id));
+	const uint64_t place[] = { info->id, info->lane, info->lane_base + info->seq };
+	uint64_t key = hash_within(info->process, place, sizeof(place));
 	const char *earlier = map_get(&audit->blobs, key);
 	int result = reader_blob_bytes(reader, blob, &audit->bytes);
 	char what[256];
@@ -110,7 +121,7 @@ static int compare_ranges(const void *left, const void *right)
 
 	if (a->thread != b->thread)
 		return a->thread < b->thread ? -1 : 1;
-	return (a->seq > b->seq) - (a->seq < b->seq);
+	return (a->first > b->first) - (a->first < b->first);
 }
 
 static void blame_repeat(struct audit *audit, const struct range *earlier,
@@ -120,7 +131,8 @@ static void blame_repeat(struct audit *audit, const struct range *earlier,
 
 	snprintf(what, sizeof(what),
 		 "records %" PRIu64 " to %" PRIu64 " of thread %u of process %u are also in %s",
-		 range->seq, MIN(range->end, earlier->end) - 1, range->tid, range->pid,
+		 range->first - range->base, MIN(range->end, earlier->end) - range->base - 1,
+		 range->tid, range->pid,
 		 earlier->path == range->path ? "another chunk" : basename(earlier->path));
 	source_damaged(audit->invocation, range->path, what);
 }
@@ -135,7 +147,7 @@ static void check_repeats(struct audit *audit)
 	for (size_t i = 1; i < audit->range_count; i++) {
 		const struct range *range = &audit->ranges[i];
 
-		if (range->thread == furthest->thread && range->seq < furthest->end)
+		if (range->thread == furthest->thread && range->first < furthest->end)
 			blame_repeat(audit, furthest, range);
 		if (range->thread != furthest->thread || range->end > furthest->end)
 			furthest = range;

@@ -239,6 +239,19 @@ static void boast(void)
 	((struct segment_thread *)(base + region(REGION_THREADS)->offset))->position = INT64_MAX;
 }
 
+/* A second lane repeats the first records of the first, in the name of the same thread. */
+static void impersonate(void)
+{
+	const struct segment_region *homes = region(REGION_HOMES), *slots = region(REGION_THREADS);
+	struct segment_block *twin = (void *)(base + homes->offset + homes->stride);
+	struct segment_thread *slot = (void *)(base + slots->offset + slots->stride);
+
+	memcpy(twin, base + homes->offset, homes->stride);
+	twin->lane = 1;
+	slot->position = commit_records(twin->commit);
+	__atomic_store_n(&control_of(base)->lanes, 2, __ATOMIC_RELEASE);
+}
+
 static void offer_directories(void)
 {
 	const struct segment_header sound = header;
@@ -342,7 +355,8 @@ static const struct act {
 	{ "scribble", scribble },
 	{ "keep-scribbling", keep_scribbling },
 	{ "keep-punching", keep_punching },
-	{ "boast", boast },                         /* of marks and counts that are not true */
+	{ "boast", boast }, /* of marks and counts that are not true */
+	{ "impersonate", impersonate },
 	{ "directories", offer_directories },       /* segments with a damaged header */
 	{ "descriptors", offer_wrong_descriptors }, /* nine of them */
 	{ "parents", offer_the_parents },           /* a child offers its parent's segment */

@@ -71,6 +71,12 @@ TEST(broken_clients, one_punches_holes)
 	expect_to_outlast("keep-punching", 2);
 }
 
+TEST(broken_clients, one_names_a_thread_in_two_lanes)
+{
+	expect_to_outlast("impersonate", 1);
+	assert_int(sql_int("SELECT count(*) FROM events WHERE name = 'outer' AND seq = 0"), 2);
+}
+
 TEST(broken_clients, one_offers_damaged_directories)
 {
 	expect_to_outlast("directories", 1);
