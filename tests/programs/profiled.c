@@ -72,13 +72,13 @@ static void *serve(void *name)
 	return NULL;
 }
 
-static void serve_twice(void)
+static void in_two_threads(void *(*work)(void *name))
 {
 	pthread_t other;
 
-	pthread_create(&other, NULL, serve, (char *)"other");
+	pthread_create(&other, NULL, work, (char *)"other");
 	pthread_join(other, NULL);
-	serve((char *)"main");
+	work((char *)"main");
 }
 
 /* Deeper than a profile's tree can be. */
@@ -92,15 +92,6 @@ static void *nest(void *name)
 	for (int i = 0; i < 200; i++)
 		FREC_END();
 	return NULL;
-}
-
-static void nest_twice(void)
-{
-	pthread_t other;
-
-	pthread_create(&other, NULL, nest, (char *)"other");
-	pthread_join(other, NULL);
-	nest((char *)"main");
 }
 
 static long cpu_ms(void)
@@ -209,9 +200,9 @@ int main(int argc, char **argv)
 	if (strcmp(mode, "chain") == 0)
 		hold_at_root(aborts);
 	else if (strcmp(mode, "spans") == 0)
-		serve_twice();
+		in_two_threads(serve);
 	else if (strcmp(mode, "deep") == 0)
-		nest_twice();
+		in_two_threads(nest);
 	else if (strcmp(mode, "burn") == 0)
 		burn();
 	else if (strcmp(mode, "flood") == 0)
