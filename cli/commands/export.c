@@ -87,7 +87,7 @@ static int write_file(struct invocation *invocation, const struct format *format
 	request->out = output.stream;
 	error = format->write(request);
 	if (error < 0 && !output.error)
-		log_message("cannot export the records: %s", timeline_strerror(error));
+		log_message("cannot export the records: %s", reader_strerror(error));
 	else if ((error = output_commit(&output)) < 0)
 		log_errno(error, "cannot write %s", name);
 	return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

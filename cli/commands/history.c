@@ -218,7 +218,7 @@ static int history(struct invocation *invocation)
 		return EXIT_FAILURE;
 	error = print_history(invocation, &options, &files);
 	if (error < 0 && !ferror(stdout))
-		log_message("cannot read the records: %s", timeline_strerror(error));
+		log_message("cannot read the records: %s", reader_strerror(error));
 	return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -12,8 +12,10 @@ int survey_read(struct invocation *invocation, const struct path_list *files, su
 		int error = reader ? read(user, reader) : 0;
 
 		reader_free(reader);
-		if (error == -ENOMEM)
-			return log_errno(error, "cannot read %s", files->paths[i]);
+		if (error == -ENOMEM || error == -E2BIG) {
+			log_message("cannot read %s: %s", files->paths[i], reader_strerror(error));
+			return error;
+		}
 		if (error < 0)
 			source_damaged(invocation, files->paths[i], reader_strerror(error));
 	}

@@ -134,7 +134,7 @@ static int print_new_lines(struct printer *printer, struct timeline *timeline, s
 	if (error == 0)
 		error = timeline_play(timeline, last, print_line, printer);
 	if (error < 0 && !ferror(stdout))
-		log_message("cannot read the records: %s", timeline_strerror(error));
+		log_message("cannot read the records: %s", reader_strerror(error));
 	return error;
 }
 

@@ -120,7 +120,9 @@ static struct track *find_track(struct process *process, uint64_t instance, uint
 			trace_check(process->group.trace, -ENOMEM);
 			return NULL;
 		}
-		*track = (struct track){ .group = &process->group, .thread.tid = tid };
+		*track = (struct track){ .group = &process->group,
+					 .thread.tid = tid,
+					 .open.budget = &process->group.trace->budget };
 	}
 	return process->group.trace->error ? NULL : track;
 }
@@ -178,9 +180,9 @@ static void play_records(struct process *process, struct reader *reader,
 	const Pb__Run *run = NULL;
 	struct track *track = NULL;
 	struct record record;
-	int result;
+	int result = 0;
 
-	while ((result = reader_next_record(reader, &record)) > 0) {
+	while (!process->group.trace->error && (result = reader_next_record(reader, &record)) > 0) {
 		if (!track || record.run != run) {
 			run = record.run;
 			if (!(track = find_track(process, run->thread, run->tid)))

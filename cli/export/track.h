@@ -14,7 +14,8 @@ struct trace {
 	trace_listener *listener;
 	void *user;
 	int error;
-	struct buffer text; /* for one event */
+	struct buffer text;   /* for one event */
+	struct budget budget; /* for their open spans */
 };
 
 struct track_group {
@@ -27,7 +28,7 @@ struct track_group {
 	bool is_announced;
 };
 
-/* Zero it, and set group and thread.tid. */
+/* Zero it, and set group, thread.tid and open.budget. */
 struct track {
 	struct track_group *group;
 	struct trace_thread thread;

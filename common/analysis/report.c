@@ -10,18 +10,14 @@
 #include "common/analysis/symbols.h"
 #include "common/util/base.h"
 
-/* A few bytes of a file can stand for a long message, or for many records. */
-#define HELD_MAX (UINT64_C(1) << 30)
-
 int report_hold(struct report *report, char *texts)
 {
-	report->held += sizeof(struct entry) + malloc_usable_size(texts);
-	return report->held > HELD_MAX ? -EFBIG : 0;
+	return budget_spend(&report->budget, sizeof(struct entry) + malloc_usable_size(texts));
 }
 
 void report_release(struct report *report, char *texts)
 {
-	report->held -= sizeof(struct entry) + malloc_usable_size(texts);
+	budget_refund(&report->budget, sizeof(struct entry) + malloc_usable_size(texts));
 }
 
 static void count_damage(void *user, const char *path, const char *what)

@@ -8,6 +8,7 @@
 #include "common/analysis/entry.h"
 #include "common/analysis/value.h"
 #include "common/util/base.h"
+#include "common/util/budget.h"
 
 #define REPORT_RECORDS 32 /* of each thread */
 #define REPORT_FAILURES 32
@@ -65,7 +66,7 @@ struct report {
 	bool salvaged; /* the list of threads was damaged: these are all that recorded, alive or not
 			*/
 	size_t damages;
-	uint64_t held; /* the bytes of its entries and values */
+	struct budget budget; /* for its entries and values */
 
 	struct reader *reader;
 	damage_handler *on_damage;
@@ -74,12 +75,12 @@ struct report {
 
 /*
  * Fails as reader_open() does, with -EMEDIUMTYPE for a window, -EBADMSG if nothing is left, and
- * -EFBIG if it would take too much memory.
+ * -E2BIG if it would take too much memory.
  */
 int report_load(const char *path, damage_handler *on_damage, void *user, struct report **report);
 void report_free(struct report *report);
 DEFINE_CLEANUP(struct report *, report_free)
-/* For its parts: counts the allocated texts of an entry or a value. -EFBIG past the limit. */
+/* For its parts: counts the allocated texts of an entry or a value. -E2BIG past the limit. */
 int report_hold(struct report *report, char *texts);
 void report_release(struct report *report, char *texts);
 /* The nanoseconds of history before the snapshot's time. */

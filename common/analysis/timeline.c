@@ -9,9 +9,8 @@
 
 #include "common/analysis/timeline_index.h"
 #include "common/util/base.h"
+#include "common/util/budget.h"
 #include "common/util/heap.h"
-
-#define HELD_BYTES_MAX (UINT64_C(1) << 30)
 
 struct timeline {
 	struct timeline_index index;
@@ -27,9 +26,9 @@ struct queued {
 struct play {
 	const struct timeline_options *options;
 	struct heap queue;
-	uint64_t held;  /* the bytes of its lines */
-	size_t last;    /* as asked for */
-	int64_t cutoff; /* the lines asked for are known to have at least this key */
+	struct budget budget; /* for its lines */
+	size_t last;          /* as asked for */
+	int64_t cutoff;       /* the lines asked for are known to have at least this key */
 };
 
 int timeline_new(const struct timeline_options *options, struct timeline **timeline)
@@ -53,13 +52,6 @@ void timeline_free(struct timeline *timeline)
 int timeline_scan(struct timeline *timeline, const char *path)
 {
 	return timeline_index_scan(&timeline->index, path);
-}
-
-const char *timeline_strerror(int error)
-{
-	if (error == -E2BIG)
-		return "sorting them takes more than 1 GiB of memory; choose fewer with --since and --until";
-	return strerror(-error);
 }
 
 static bool queued_before(const void *left, const void *right)
@@ -132,23 +124,25 @@ static void drop_first(struct play *play)
 {
 	struct queued *first = heap_pop(&play->queue);
 
-	play->held -= queued_size(first);
+	budget_refund(&play->budget, queued_size(first));
 	queued_free(first);
 }
 
 /* Takes the line. When only the last ones are asked for, the queue holds no more than those. */
 static int enqueue(struct play *play, struct queued *queued)
 {
+	int error;
+
 	if (heap_push(&play->queue, queued) < 0) {
 		queued_free(queued);
 		return -ENOMEM;
 	}
-	play->held += queued_size(queued);
+	error = budget_spend(&play->budget, queued_size(queued));
 	if (play->queue.count > play->last)
 		drop_first(play);
 	if (play->queue.count == play->last)
 		play->cutoff = ((struct queued *)heap_peek(&play->queue))->key;
-	return play->held > HELD_BYTES_MAX ? -E2BIG : 0;
+	return error;
 }
 
 static int add_record(struct play *play, const Pb__Report *names, const struct stored_chunk *chunk,

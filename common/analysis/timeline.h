@@ -55,5 +55,3 @@ int timeline_scan(struct timeline *timeline, const char *path);
  * -E2BIG if too many have to be in memory together.
  */
 int timeline_play(struct timeline *timeline, size_t last, timeline_listener *listener, void *user);
-/* The words for that error, or for any other. */
-const char *timeline_strerror(int error);

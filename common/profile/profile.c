@@ -187,7 +187,10 @@ static struct thread *enter(struct profile *profile, const struct known_process 
 			return NULL;
 		}
 		*thread = (struct thread){
-			.sheet = { .setting = &profile->setting, .root = root, .now = INT64_MIN },
+			.sheet = { .setting = &profile->setting,
+				   .root = root,
+				   .stack.budget = &profile->setting.budget,
+				   .now = INT64_MIN },
 			.stock = map_get(&profile->stocks, key_of(process, tid)),
 			.key = key,
 		};

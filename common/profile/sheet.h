@@ -17,6 +17,7 @@ struct sheet_setting {
 	bool as_tree;
 	struct rows rows;
 	struct namebook names;
+	struct budget budget; /* for their stacks */
 };
 
 struct named_sample {
@@ -25,7 +26,7 @@ struct named_sample {
 	const struct function_name *function;
 };
 
-/* Set the first two fields and zero the rest. */
+/* Set the first two fields and the stack's budget, and zero the rest. */
 struct sheet {
 	struct sheet_setting *setting;
 	struct row *root;

@@ -7,6 +7,8 @@
 
 void open_spans_free(struct open_spans *stack)
 {
+	if (stack->held)
+		budget_refund(stack->budget, stack->held);
 	for (size_t i = 0; i < stack->capacity; i++) {
 		buffer_free(&stack->spans[i].name);
 		buffer_free(&stack->spans[i].message);
@@ -63,10 +65,16 @@ struct record_value open_span_arg(const struct open_span *span, size_t index)
 	return value;
 }
 
+static size_t bytes_of(const struct open_span *span)
+{
+	return span->name.capacity + span->message.capacity + span->args.capacity;
+}
+
 static int insert(struct open_spans *stack, size_t place, const struct known_process *process,
 		  const struct record *record)
 {
 	const Pb__Site *site = map_get(&process->sites, record->site);
+	size_t capacity = stack->capacity, growth;
 	struct open_span span;
 
 	if (ARRAY_RESERVE(stack->spans, stack->capacity, stack->count + 1) < 0)
@@ -83,9 +91,14 @@ static int insert(struct open_spans *stack, size_t place, const struct known_pro
 	buffer_clear(&span.args);
 	for (size_t i = 0; stack->statement && i < stack->statement->arg_count; i++)
 		keep_arg(&span.args, site, record, stack->statement->args[i]);
+	growth = (stack->capacity - capacity) * sizeof(span) + bytes_of(&span) -
+		 bytes_of(&stack->spans[stack->count]);
+	stack->held += growth;
 	memmove(stack->spans + place + 1, stack->spans + place,
 		(stack->count++ - place) * sizeof(span));
 	stack->spans[place] = span;
+	if (budget_spend(stack->budget, growth) < 0)
+		return -E2BIG;
 	return span.name.failed || span.message.failed || span.args.failed ? -ENOMEM : 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/query/statement.h"
 #include "common/store/reader.h"
+#include "common/util/budget.h"
 
 struct open_span {
 	uint32_t depth;
@@ -23,11 +24,13 @@ struct span_listing {
 	size_t count;
 };
 
-/* A zeroed stack is empty. */
+/* Zero it, and set the budget. Adding a span fails with -E2BIG once that is spent. */
 struct open_spans {
 	struct open_span *spans; /* outermost first; those past count keep their memory */
 	size_t count, capacity;
-	uint64_t seq; /* the stack is that before this record */
+	uint64_t seq;          /* the stack is that before this record */
+	struct budget *budget; /* shared by the stacks of one reading */
+	uint64_t held;         /* its share of that */
 	bool with_messages;
 	const struct statement *statement; /* whose arg() values to keep; can be NULL */
 };

@@ -46,6 +46,7 @@ struct thread {
 struct spans {
 	struct cursor cursor;
 	struct map threads;
+	struct budget budget;  /* for their stacks */
 	const Pb__Run *run;    /* being played */
 	struct thread *thread; /* of that run, and of the row */
 
@@ -83,6 +84,7 @@ static struct thread *find_thread(struct spans *spans, const struct known_proces
 		return NULL;
 	}
 	*thread = (struct thread){
+		.stack.budget = &spans->budget,
 		.stack.with_messages = spans->cursor.used & (1U << MESSAGE),
 		.stack.statement = spans->cursor.scan.dataset->statement,
 		.key = key,

@@ -10,6 +10,7 @@
 #include "common/store/catalog.h"
 #include "common/store/frames.h"
 #include "common/util/base.h"
+#include "common/util/budget.h"
 #include "proto/file/blob.h"
 #include "proto/file/chunk_decoder.h"
 #include "proto/file/unpack.h"
@@ -219,6 +220,8 @@ const char *reader_strerror(int error)
 		return "written in a newer format; upgrade flightrec to read it";
 	case -EBADMSG:
 		return "the file is damaged or truncated";
+	case -E2BIG:
+		return "that " BUDGET_EXCEEDED "; choose fewer records with --since and --until";
 	default:
 		return strerror(-error);
 	}

@@ -106,7 +106,8 @@ TEST(oversized_files, a_message_that_expands_hugely)
 }
 
 /* Each zero of the values stream is a record. */
-static void put_chunk(struct buffer *out, uint32_t records, uint64_t values, uint32_t stated)
+static void put_chunk(struct buffer *out, uint32_t kind, uint32_t records, uint64_t values,
+		      uint32_t stated)
 {
 	CLEANUP(buffer_free) struct buffer body = { 0 };
 	Pb__ChunkSite site = PB__CHUNK_SITE__INIT;
@@ -114,7 +115,8 @@ static void put_chunk(struct buffer *out, uint32_t records, uint64_t values, uin
 	Pb__Chunk chunk = PB__CHUNK__INIT;
 	Pb__Run run = PB__RUN__INIT;
 
-	shape.kind = SITE_EVENT;
+	shape.kind = kind;
+	chunk.contexts = UINT64_MAX;
 	run.thread = site.id = 1;
 	site.shape = &shape;
 	chunk.process = (ProtobufCBinaryData){ PROCESS_ID_SIZE, (uint8_t[PROCESS_ID_SIZE]){ 1 } };
@@ -128,15 +130,32 @@ static void put_chunk(struct buffer *out, uint32_t records, uint64_t values, uin
 	assert_int(frame_append(out, FRAME_CHUNK, &chunk.base, body.data, body.size), 0);
 }
 
+/* Of the process that put_chunk() speaks of. */
+static void put_site(struct buffer *out, Pb__Site *site)
+{
+	Pb__Tables tables = PB__TABLES__INIT;
+
+	tables.process = (ProtobufCBinaryData){ PROCESS_ID_SIZE, (uint8_t[PROCESS_ID_SIZE]){ 1 } };
+	tables.sites = &site;
+	tables.n_sites = 1;
+	assert_int(frame_append(out, FRAME_TABLES, &tables.base, NULL, 0), 0);
+}
+
+static struct process *assert_too_large(struct process *verb)
+{
+	assert_contains(process_expect(verb, 1)->err, "more than 1 GiB of memory");
+	return verb;
+}
+
 TEST(oversized_files, a_chunk_that_expands_hugely)
 {
 	struct buffer frame = { 0 };
 
-	put_chunk(&frame, 1, 3 * GIB, 3 * GIB);
+	put_chunk(&frame, SITE_EVENT, 1, 3 * GIB, 3 * GIB);
 	assert_refused(&frame, "a chunk does not agree with its summary");
-	put_chunk(&frame, 1, 3 * GIB, 1);
+	put_chunk(&frame, SITE_EVENT, 1, 3 * GIB, 1);
 	assert_refused(&frame, "a chunk does not agree with its summary");
-	put_chunk(&frame, CHUNK_STREAM_MAX, CHUNK_STREAM_MAX, CHUNK_STREAM_MAX);
+	put_chunk(&frame, SITE_EVENT, CHUNK_STREAM_MAX, CHUNK_STREAM_MAX, CHUNK_STREAM_MAX);
 	assert_refused(&frame, "a chunk does not agree with its summary");
 }
 
@@ -148,7 +167,7 @@ TEST(oversized_files, a_report_does_not_search_billions_of_records_that_are_not_
 
 	file_header_init(&header, FILE_SNAPSHOT);
 	buffer_append(&file, &header, sizeof(header));
-	put_chunk(&file, UINT32_MAX, 1, 1);
+	put_chunk(&file, SITE_EVENT, UINT32_MAX, 1, 1);
 	file_write(path, file.data, file.size);
 	assert_contains(process_expect(run_capped(FLIGHTREC, "show", path), 1)->err,
 			"a chunk does not agree with its summary");
@@ -159,7 +178,7 @@ TEST(oversized_files, the_largest_chunk_is_read_within_the_cap)
 	CLEANUP(buffer_free) struct buffer frame = { 0 };
 	struct process *tail;
 
-	put_chunk(&frame, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX);
+	put_chunk(&frame, SITE_EVENT, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX);
 	tail = run_capped(FLIGHTREC, "tail", "-n", "all", snapshot_with(&frame));
 	cr_assert_gt(line_count(tail->out), CHUNK_RECORDS_MAX, "%s", tail->err);
 }
@@ -170,10 +189,10 @@ TEST(oversized_files, too_many_lines_of_one_moment_are_refused_and_the_last_ones
 	const char *path;
 
 	for (int i = 0; i < 16; i++)
-		put_chunk(&frames, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX);
+		put_chunk(&frames, SITE_EVENT, CHUNK_RECORDS_MAX, CHUNK_RECORDS_MAX,
+			  CHUNK_RECORDS_MAX);
 	path = snapshot_with(&frames);
-	assert_contains(process_expect(cli("tail", "-n", "all", path), 1)->err,
-			"more than 1 GiB of memory");
+	assert_too_large(cli("tail", "-n", "all", path));
 	assert_int(json_length(cli_json("tail", "-n", "5", path), ""), 5);
 }
 
@@ -183,7 +202,6 @@ TEST(oversized_files, a_report_of_too_many_long_texts_is_refused)
 	static Pb__Thread *threads[1100];
 	CLEANUP(buffer_free) struct buffer file = { 0 };
 	const char *path = sandbox_path("wordy.frs");
-	Pb__Tables tables = PB__TABLES__INIT;
 	Pb__Report report = PB__REPORT__INIT;
 	Pb__Thread thread = PB__THREAD__INIT;
 	Pb__Site site = PB__SITE__INIT;
@@ -191,19 +209,36 @@ TEST(oversized_files, a_report_of_too_many_long_texts_is_refused)
 
 	/* A span that cannot be decoded has the name of site 0. */
 	site.name = memset(name, 'x', sizeof(name) - 1);
-	tables.process = (ProtobufCBinaryData){ PROCESS_ID_SIZE, (uint8_t[PROCESS_ID_SIZE]){ 1 } };
-	tables.sites = &(Pb__Site *){ &site };
 	thread.spans = &(Pb__LooseRecord *){ &(Pb__LooseRecord)PB__LOOSE_RECORD__INIT };
-	tables.n_sites = thread.n_spans = 1;
+	thread.n_spans = 1;
 	report.threads = threads;
 	while (report.n_threads < ARRAY_SIZE(threads))
 		threads[report.n_threads++] = &thread;
 	file_header_init(&header, FILE_SNAPSHOT);
 	buffer_append(&file, &header, sizeof(header));
-	assert_int(frame_append(&file, FRAME_TABLES, &tables.base, NULL, 0), 0);
+	put_site(&file, &site);
 	assert_int(frame_append(&file, FRAME_REPORT, &report.base, NULL, 0), 0);
 	file_write(path, file.data, file.size);
-	assert_contains(process_expect(cli("show", path), 1)->err, "more than 1 GiB of memory");
+	assert_too_large(cli("show", path));
+	assert_too_large(cli("export", "--format", "html", path));
+}
+
+TEST(oversized_files, too_many_open_spans_with_long_names_are_refused)
+{
+	static char name[1 << 20];
+	CLEANUP(buffer_free) struct buffer frames = { 0 };
+	Pb__Site site = PB__SITE__INIT;
+	const char *path;
+
+	site.id = 1;
+	site.name = memset(name, 'x', sizeof(name) - 1);
+	put_site(&frames, &site);
+	put_chunk(&frames, SITE_SPAN, 100000, 100000, 100000);
+	path = snapshot_with(&frames);
+	assert_too_large(cli("query", "SELECT count(*) FROM spans", path));
+	cr_assert_str_empty(assert_too_large(cli("profile", path))->out);
+	/* No span is in this context, so none of the names is written. */
+	assert_too_large(cli("export", "--format", "chrome", "--context", "7", path));
 }
 
 TEST(oversized_files, a_blob_that_expands_hugely)
