@@ -217,6 +217,14 @@ TEST(shim_confinement, pointers_are_probed_by_no_invalid_call_for_valgrind_to_re
 	cr_assert_null(strstr(failed, "EINVAL"), "%s", failed);
 }
 
+TEST(shim_confinement, the_clock_is_read_without_a_system_call)
+{
+	if (strstr(run_ok("strace", "date")->err, "clock_gettime("))
+		cr_skip_test("needs a clock that the vDSO can read");
+	cr_assert_null(
+		strstr(run_ok("strace", "-E", shim_preload(), "date")->err, "clock_gettime("));
+}
+
 /* What a command prints, sorted. */
 static const char *names(const char *command)
 {
