@@ -127,9 +127,11 @@ static void allocate_process(void)
 		sys(munmap, fresh, sizeof(*fresh));
 }
 
-static void start_or_wait(void)
+/* Not inline, so that errno, which can be a traced call, is reached only with signals held. */
+__attribute__((noinline)) static void start_or_wait(void)
 {
 	uint32_t phase = PROCESS_NEW, tid = sys_tid();
+	int error = errno;
 
 	if (!observe(&process))
 		allocate_process();
@@ -141,6 +143,7 @@ static void start_or_wait(void)
 	/* The starter holds its signals and waits for nothing, so this is short. */
 	while (process_phase() == PROCESS_STARTING && peek(&process->starter) != tid)
 		sys(nanosleep, &(struct timespec){ .tv_nsec = 20000 }, NULL);
+	errno = error;
 }
 
 static bool refuse(const struct seccomp_data *call)
@@ -164,11 +167,9 @@ bool process_start(void)
 		disable();
 	if (process_phase() < PROCESS_RECORDING) {
 		struct signal_hold hold;
-		int error = errno;
 
 		signals_hold(&hold);
 		start_or_wait();
-		errno = error;
 		signals_release(&hold);
 	}
 	return process_phase() == PROCESS_RECORDING;

@@ -18,6 +18,7 @@ static const char *const unfit[] = {
 	"calls_abi/a_host_without_*",
 	/* Its children come about without fork handlers, and qemu wipes no memory in them. */
 	"api_life/each_kind_of_child_*",
+	"calls_abi/a_child_starts_*",
 	"shim_process/children_are_followed_*",
 	/* It loses no record in a hail of signals, which takes rseq. */
 	"calls_depth/hooks_keep_the_depth",

@@ -117,4 +117,5 @@ add_subdirectory(halide EXCLUDE_FROM_ALL)
 program(nesting SOURCES nesting/nesting.cpp LINK flightrec OPTIONS -finstrument-functions)
 program(registers SOURCES nesting/registers.c LINK -fno-sanitize=all
 	OPTIONS -finstrument-functions -fno-builtin -Wno-missing-prototypes)
+program(own_errno SOURCES nesting/own_errno.c LINK -fno-sanitize=all OPTIONS -finstrument-functions)
 program(own_hooks PLUGIN SOURCES nesting/profiler.c LINK -fno-sanitize=all)

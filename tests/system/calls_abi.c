@@ -31,6 +31,12 @@ TEST(calls_abi, hooks_keep_values_without_rseq)
 	check_values(PROGRAM("registers"), "GLIBC_TUNABLES=glibc.pthread.rseq=0");
 }
 
+TEST(calls_abi, a_child_starts_although_errno_is_traced)
+{
+	record_with(.argv = LIST(PROGRAM("own_errno")), .env = LIST(SHIM, "FLIGHTREC_CALLS=1"));
+	assert_int(count_of("in_child"), 1);
+}
+
 TEST(calls_abi, a_host_without_a_cycle_counter_does_not_ask_the_programs_clock)
 {
 	const char *script =
