@@ -22,12 +22,16 @@ const ElfW(Dyn) * dynamic_entry(const struct link_map *object, ElfW(Sxword) tag)
 const void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
 {
 	const ElfW(Dyn) *entry = dynamic_entry(object, tag);
+	bool is_relocated;
 
 	if (!entry)
 		return NULL;
-	/* The loader relocates these in place, unless the section is read-only, as in the vDSO. */
-	return (const void *)(entry->d_un.d_ptr +
-			      (entry->d_un.d_ptr < object->l_addr ? object->l_addr : 0));
+	/*
+	 * The loader relocates these in place, unless the section is read-only, as in the vDSO.
+	 * Signed, since a vDSO can be linked at the top of memory, and a library can be moved down.
+	 */
+	is_relocated = (intptr_t)entry->d_un.d_ptr >= (intptr_t)object->l_addr;
+	return (const void *)(entry->d_un.d_ptr + (is_relocated ? 0 : object->l_addr));
 }
 
 static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name)
