@@ -76,8 +76,6 @@ static int load(struct invocation *invocation, const char *path, struct report *
 
 	if (error == -EMEDIUMTYPE)
 		log_message("%s is a window, not a snapshot; 'flightrec tail' reads it", path);
-	else if (error == -E2BIG)
-		log_message("%s: its report " BUDGET_EXCEEDED "; 'flightrec tail' reads it", path);
 	else if (error < 0 && !hosts_blame(invocation, host_of(path)))
 		log_message("%s: %s", path, reader_strerror(error));
 	return error;

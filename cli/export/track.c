@@ -1,5 +1,6 @@
 #include "cli/export/track.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "cli/export/counters.h"
@@ -61,9 +62,15 @@ void track_group_emit(struct track_group *group, struct track *track, struct tra
 		emit(group, track, event);
 }
 
+static size_t bytes_of(const struct trace_slice *slice)
+{
+	return malloc_usable_size(slice->name) + slice->message.capacity;
+}
+
 void track_free(struct track *track)
 {
 	for (size_t i = 0; i < track->capacity; i++) {
+		budget_refund(&track->group->trace->budget, bytes_of(&track->thread.slices[i]));
 		free(track->thread.slices[i].name);
 		buffer_free(&track->thread.slices[i].message);
 	}
@@ -113,6 +120,7 @@ static void push(struct track *track, const char *category, const char *name,
 		return;
 	emit_edge(track, &begin);
 	slice = &thread->slices[thread->depth];
+	budget_refund(&trace->budget, bytes_of(slice));
 	slice->ts = shown_time(track->group, begin.ts);
 	slice->category = category;
 	slice->edge = begin.edge;
@@ -122,6 +130,7 @@ static void push(struct track *track, const char *category, const char *name,
 	free(slice->name);
 	slice->name = strdup(name);
 	trace_check(trace, slice->name ? buffer_status(&slice->message) : -ENOMEM);
+	trace_check(trace, budget_spend(&trace->budget, bytes_of(slice)));
 	thread->depth++;
 }
 

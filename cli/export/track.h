@@ -15,7 +15,7 @@ struct trace {
 	void *user;
 	int error;
 	struct buffer text;   /* for one event */
-	struct budget budget; /* for their open spans */
+	struct budget budget; /* for their open spans and slices */
 };
 
 struct track_group {

@@ -115,7 +115,7 @@ int report_load(const char *path, damage_handler *on_damage, void *user, struct 
 		return error;
 	error = reader_kind(loaded->reader) == FILE_SNAPSHOT ? fill(loaded) : -EMEDIUMTYPE;
 	if (error < 0 || (error = report_load_values(loaded)) < 0)
-		return error;
+		return error == -E2BIG ? -EOVERFLOW : error;
 	*report = TAKE(loaded);
 	return 0;
 }

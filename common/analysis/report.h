@@ -75,7 +75,7 @@ struct report {
 
 /*
  * Fails as reader_open() does, with -EMEDIUMTYPE for a window, -EBADMSG if nothing is left, and
- * -E2BIG if it would take too much memory.
+ * -EOVERFLOW if it would take too much memory: unlike with -E2BIG, no choice of times helps.
  */
 int report_load(const char *path, damage_handler *on_damage, void *user, struct report **report);
 void report_free(struct report *report);

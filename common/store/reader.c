@@ -222,6 +222,8 @@ const char *reader_strerror(int error)
 		return "the file is damaged or truncated";
 	case -E2BIG:
 		return "that " BUDGET_EXCEEDED "; choose fewer records with --since and --until";
+	case -EOVERFLOW:
+		return "the report " BUDGET_EXCEEDED "; 'flightrec tail' reads the records";
 	default:
 		return strerror(-error);
 	}

@@ -219,26 +219,41 @@ TEST(oversized_files, a_report_of_too_many_long_texts_is_refused)
 	put_site(&file, &site);
 	assert_int(frame_append(&file, FRAME_REPORT, &report.base, NULL, 0), 0);
 	file_write(path, file.data, file.size);
-	assert_too_large(cli("show", path));
-	assert_too_large(cli("export", "--format", "html", path));
+	assert_contains(assert_too_large(cli("show", path))->err, "flightrec tail");
+	assert_contains(assert_too_large(cli("export", "--format", "html", path))->err,
+			"flightrec tail");
 }
 
-TEST(oversized_files, too_many_open_spans_with_long_names_are_refused)
+/* Each has a name of 1 MiB. */
+static const char *snapshot_with_open_spans(size_t count)
 {
 	static char name[1 << 20];
 	CLEANUP(buffer_free) struct buffer frames = { 0 };
 	Pb__Site site = PB__SITE__INIT;
-	const char *path;
 
 	site.id = 1;
 	site.name = memset(name, 'x', sizeof(name) - 1);
 	put_site(&frames, &site);
-	put_chunk(&frames, SITE_SPAN, 100000, 100000, 100000);
-	path = snapshot_with(&frames);
+	put_chunk(&frames, SITE_SPAN, count, count, count);
+	return snapshot_with(&frames);
+}
+
+TEST(oversized_files, too_many_open_spans_with_long_names_are_refused)
+{
+	const char *path = snapshot_with_open_spans(100000);
+
 	assert_too_large(cli("query", "SELECT count(*) FROM spans", path));
 	cr_assert_str_empty(assert_too_large(cli("profile", path))->out);
 	/* No span is in this context, so none of the names is written. */
 	assert_too_large(cli("export", "--format", "chrome", "--context", "7", path));
+}
+
+TEST(oversized_files, a_trace_counts_its_copies_of_the_open_spans)
+{
+	const char *path = snapshot_with_open_spans(600);
+
+	process_expect(cli("query", "SELECT count(*) FROM spans", path), 0);
+	assert_too_large(cli("export", "--format", "folded", "-o", "/dev/null", path));
 }
 
 TEST(oversized_files, a_blob_that_expands_hugely)
