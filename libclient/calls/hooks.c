@@ -18,7 +18,8 @@
 
 /*
  * The program can have traced versions of what we call in libc. Writing a call uses libc only with
- * signals held, so no handler can jump away and leave this true.
+ * signals held. So a handler can jump away and leave this true only where signals_hold() cannot
+ * keep it out.
  */
 static inline bool is_called_by_us(void)
 {
