@@ -129,14 +129,14 @@ double number_from(const char *format, ...)
 
 void print_figure(const char *what, double value, const char *unit)
 {
-	printf("%-58s %9.2f %s\n", what, value, unit);
+	printf("%-58s %9.3f %s\n", what, value, unit);
 	fflush(stdout);
 }
 
 static void print_target(const char *what, double value, const char *unit, const char *relation,
 			 double target, bool met)
 {
-	printf("%-58s %9.2f %-10s %s %-5g %s\n", what, value, unit, relation, target,
+	printf("%-58s %9.3f %-10s %s %-5g %s\n", what, value, unit, relation, target,
 	       met ? "met" : "MISSED");
 	fflush(stdout);
 }
