@@ -19,19 +19,27 @@ const ElfW(Dyn) * dynamic_entry(const struct link_map *object, ElfW(Sxword) tag)
 	return NULL;
 }
 
+/* The loader relocates an address in place, unless the section is read-only, as in the vDSO. */
+static bool is_relocated(const struct link_map *object, uintptr_t address)
+{
+	uintptr_t distance = address - (uintptr_t)object->l_ld;
+
+	/* Signed, since a vDSO can be linked at the top of memory. */
+	if ((intptr_t)object->l_addr >= 0)
+		return (intptr_t)address >= (intptr_t)object->l_addr;
+	/* It lies below where it was linked, and its tables are near its dynamic section. */
+	return __builtin_labs((intptr_t)distance) <
+	       __builtin_labs((intptr_t)(distance + object->l_addr));
+}
+
 const void *dynamic_address(const struct link_map *object, ElfW(Sxword) tag)
 {
 	const ElfW(Dyn) *entry = dynamic_entry(object, tag);
-	bool is_relocated;
 
 	if (!entry)
 		return NULL;
-	/*
-	 * The loader relocates these in place, unless the section is read-only, as in the vDSO.
-	 * Signed, since a vDSO can be linked at the top of memory, and a library can be moved down.
-	 */
-	is_relocated = (intptr_t)entry->d_un.d_ptr >= (intptr_t)object->l_addr;
-	return (const void *)(entry->d_un.d_ptr + (is_relocated ? 0 : object->l_addr));
+	return (const void *)(entry->d_un.d_ptr +
+			      (is_relocated(object, entry->d_un.d_ptr) ? 0 : object->l_addr));
 }
 
 static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name)
