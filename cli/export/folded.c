@@ -83,7 +83,7 @@ static void put_frame(struct buffer *text, const char *name)
 	text_escape(text, rest, strlen(rest));
 }
 
-static struct stack *add_stack(struct folded *folded, const struct trace_event *event, uint64_t key)
+static int add_stack(struct folded *folded, const struct trace_event *event, uint64_t key)
 {
 	struct buffer *text = &folded->text;
 	struct stack *stack;
@@ -91,17 +91,22 @@ static struct stack *add_stack(struct folded *folded, const struct trace_event *
 	buffer_clear(text);
 	put_frame(text, event->process->program);
 	put_frame(text, event->thread->name);
-	for (size_t i = 0; i < event->thread->depth; i++)
+	for (size_t i = 0; i < event->thread->depth; i++) {
 		put_frame(text, event->thread->slices[i].name);
+		/* The text, and its copy below. */
+		if (!budget_allows(event->budget, 2 * text->size))
+			return -E2BIG;
+	}
 	buffer_append(text, "", 1);
 	stack = text->failed ? NULL : calloc(1, sizeof(*stack) + text->size);
 	if (!stack || map_put(&folded->stacks, key, stack) < 0) {
 		free(stack);
-		return NULL;
+		return -ENOMEM;
 	}
+	stack->self = event->elapsed;
 	memcpy(stack->text, text->data, text->size);
 	folded->held += sizeof(*stack) + text->size;
-	return stack;
+	return folded->held > HELD_BYTES_MAX ? put_stacks(folded) : 0;
 }
 
 static int add(void *user, const struct trace_event *event)
@@ -116,10 +121,10 @@ static int add(void *user, const struct trace_event *event)
 	key = thread->slices[thread->depth - 1].path;
 	key = hash_bytes(key, thread->name, strlen(thread->name) + 1);
 	key = hash_bytes(key, event->process->program, strlen(event->process->program));
-	if (!(stack = map_get(&folded->stacks, key)) && !(stack = add_stack(folded, event, key)))
-		return -ENOMEM;
+	if (!(stack = map_get(&folded->stacks, key)))
+		return add_stack(folded, event, key);
 	stack->self += event->elapsed;
-	return folded->held > HELD_BYTES_MAX ? put_stacks(folded) : 0;
+	return 0;
 }
 
 int export_folded(const struct export_request *request)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/export/export.h"
+#include "common/util/budget.h"
 
 #define THREAD_NAME_MAX 63 /* Linux keeps 15 bytes */
 
@@ -42,6 +43,7 @@ enum trace_type {
 struct trace_event {
 	enum trace_type type;
 	int64_t ts;
+	const struct budget *budget; /* what the play holds now */
 	const struct trace_process *process;
 	const struct trace_thread *thread; /* NULL if it is about the whole process */
 	const char *category, *name;       /* for a TRACE_END, see the innermost slice */

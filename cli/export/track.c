@@ -27,6 +27,7 @@ static void tell(struct track_group *group, struct track *track, struct trace_ev
 	struct trace *trace = group->trace;
 
 	event.ts = shown_time(group, event.ts);
+	event.budget = &trace->budget;
 	event.process = &group->process;
 	event.thread = track ? &track->thread : NULL;
 	if (!trace->error)
@@ -64,7 +65,9 @@ void track_group_emit(struct track_group *group, struct track *track, struct tra
 
 static size_t bytes_of(const struct trace_slice *slice)
 {
-	return malloc_usable_size(slice->name) + slice->message.capacity;
+	if (!slice->name)
+		return 0;
+	return sizeof(*slice) + malloc_usable_size(slice->name) + slice->message.capacity;
 }
 
 void track_free(struct track *track)

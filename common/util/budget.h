@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define BUDGET_BYTES (UINT64_C(1) << 30)
@@ -20,6 +21,12 @@ static inline int budget_spend(struct budget *budget, uint64_t bytes)
 {
 	budget->spent += bytes;
 	return budget->spent > BUDGET_BYTES ? -E2BIG : 0;
+}
+
+/* For memory that is only needed for a moment. */
+static inline bool budget_allows(const struct budget *budget, uint64_t bytes)
+{
+	return budget->spent + bytes <= BUDGET_BYTES;
 }
 
 static inline void budget_refund(struct budget *budget, uint64_t bytes)

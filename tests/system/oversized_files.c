@@ -105,9 +105,9 @@ TEST(oversized_files, a_message_that_expands_hugely)
 	assert_message_refused(&message, 0);
 }
 
-/* Each zero of the values stream is a record. */
-static void put_chunk(struct buffer *out, uint32_t kind, uint32_t records, uint64_t values,
-		      uint32_t stated)
+/* Each zero of the values stream is a record. Each time has a thread of its own. */
+static void put_chunk_at(struct buffer *out, uint32_t ts, uint32_t kind, uint32_t records,
+			 uint64_t values, uint32_t stated)
 {
 	CLEANUP(buffer_free) struct buffer body = { 0 };
 	Pb__ChunkSite site = PB__CHUNK_SITE__INIT;
@@ -117,7 +117,9 @@ static void put_chunk(struct buffer *out, uint32_t kind, uint32_t records, uint6
 
 	shape.kind = kind;
 	chunk.contexts = UINT64_MAX;
-	run.thread = site.id = 1;
+	site.id = 1;
+	run.thread = 1 + ts;
+	chunk.first_ts = chunk.last_ts = run.first_ts = ts;
 	site.shape = &shape;
 	chunk.process = (ProtobufCBinaryData){ PROCESS_ID_SIZE, (uint8_t[PROCESS_ID_SIZE]){ 1 } };
 	chunk.records = chunk.times_size = run.records = site.records = records;
@@ -128,6 +130,12 @@ static void put_chunk(struct buffer *out, uint32_t kind, uint32_t records, uint6
 	chunk.values_stored = (uint32_t)put_zeros(&body, values, stated);
 	put_zeros(&body, records, records);
 	assert_int(frame_append(out, FRAME_CHUNK, &chunk.base, body.data, body.size), 0);
+}
+
+static void put_chunk(struct buffer *out, uint32_t kind, uint32_t records, uint64_t values,
+		      uint32_t stated)
+{
+	put_chunk_at(out, 0, kind, records, values, stated);
 }
 
 /* Of the process that put_chunk() speaks of. */
@@ -224,7 +232,7 @@ TEST(oversized_files, a_report_of_too_many_long_texts_is_refused)
 			"flightrec tail");
 }
 
-/* Each has a name of 1 MiB. */
+/* Each has a name of 1 MiB. They begin at once, and are still open at a later record. */
 static const char *snapshot_with_open_spans(size_t count)
 {
 	static char name[1 << 20];
@@ -235,6 +243,7 @@ static const char *snapshot_with_open_spans(size_t count)
 	site.name = memset(name, 'x', sizeof(name) - 1);
 	put_site(&frames, &site);
 	put_chunk(&frames, SITE_SPAN, count, count, count);
+	put_chunk_at(&frames, 1, SITE_SPAN, 1, 1, 1);
 	return snapshot_with(&frames);
 }
 
@@ -253,6 +262,13 @@ TEST(oversized_files, a_trace_counts_its_copies_of_the_open_spans)
 	const char *path = snapshot_with_open_spans(600);
 
 	process_expect(cli("query", "SELECT count(*) FROM spans", path), 0);
+	assert_too_large(cli("export", "--format", "folded", "-o", "/dev/null", path));
+}
+
+TEST(oversized_files, a_folded_stack_that_is_too_long_is_refused)
+{
+	const char *path = snapshot_with_open_spans(480);
+
 	assert_too_large(cli("export", "--format", "folded", "-o", "/dev/null", path));
 }
 
