@@ -2,8 +2,8 @@
  * flightrec verify: decodes every record and blob. Beyond what the reader checks, none may be
  * stored twice: in one snapshot, or in all the windows together.
  *
- * A record is known by its thread, its lane, and its position there, which the recorder counts. The
- * numbers of threads and blobs come from the client, so one that is repeated is not yet damage.
+ * Within a process, a record is known by its thread, its lane, and its position there, which the
+ * recorder counts. Threads and blobs get their numbers from the client, so a repeat is no damage.
  */
 #include <inttypes.h>
 #include <string.h>
