@@ -232,8 +232,8 @@ TEST(oversized_files, a_report_of_too_many_long_texts_is_refused)
 			"flightrec tail");
 }
 
-/* Each has a name of 1 MiB. They begin at once, and are still open at a later record. */
-static const char *snapshot_with_open_spans(size_t count)
+/* Each has a name of 1 MiB. They begin at once, and last only if a later record says so. */
+static const char *snapshot_with_open_spans(size_t count, bool lasting)
 {
 	static char name[1 << 20];
 	CLEANUP(buffer_free) struct buffer frames = { 0 };
@@ -243,13 +243,14 @@ static const char *snapshot_with_open_spans(size_t count)
 	site.name = memset(name, 'x', sizeof(name) - 1);
 	put_site(&frames, &site);
 	put_chunk(&frames, SITE_SPAN, count, count, count);
-	put_chunk_at(&frames, 1, SITE_SPAN, 1, 1, 1);
+	if (lasting)
+		put_chunk_at(&frames, 1, SITE_SPAN, 1, 1, 1);
 	return snapshot_with(&frames);
 }
 
 TEST(oversized_files, too_many_open_spans_with_long_names_are_refused)
 {
-	const char *path = snapshot_with_open_spans(100000);
+	const char *path = snapshot_with_open_spans(100000, false);
 
 	assert_too_large(cli("query", "SELECT count(*) FROM spans", path));
 	cr_assert_str_empty(assert_too_large(cli("profile", path))->out);
@@ -259,7 +260,8 @@ TEST(oversized_files, too_many_open_spans_with_long_names_are_refused)
 
 TEST(oversized_files, a_trace_counts_its_copies_of_the_open_spans)
 {
-	const char *path = snapshot_with_open_spans(600);
+	/* Spans that take no time make no folded stack, which would be refused for itself. */
+	const char *path = snapshot_with_open_spans(600, false);
 
 	process_expect(cli("query", "SELECT count(*) FROM spans", path), 0);
 	assert_too_large(cli("export", "--format", "folded", "-o", "/dev/null", path));
@@ -267,7 +269,7 @@ TEST(oversized_files, a_trace_counts_its_copies_of_the_open_spans)
 
 TEST(oversized_files, a_folded_stack_that_is_too_long_is_refused)
 {
-	const char *path = snapshot_with_open_spans(480);
+	const char *path = snapshot_with_open_spans(480, true);
 
 	assert_too_large(cli("export", "--format", "folded", "-o", "/dev/null", path));
 }
